@@ -8,7 +8,7 @@ from pydantic import Field
 
 from cyclebook.assets.metadata import preview
 from cyclebook.checks import asset_checks
-from cyclebook.history.collection import collect
+from cyclebook.collection.collecting import collect
 from cyclebook.resources import InboxResource, StoreResource
 
 EVERY_NIGHT = dg.FreshnessPolicy.time_window(fail_window=timedelta(hours=50), warn_window=timedelta(hours=26))

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import dagster as dg
 
 from cyclebook.assets.metadata import days_of, preview, schema_of
+from cyclebook.building.summaries import Summarised
 from cyclebook.checks import asset_checks
 from cyclebook.errors import ContractError
-from cyclebook.history.summarising import Summarised
 from cyclebook.resources import ComputeResource, StoreResource
 from cyclebook.tables import FEATURES
 

@@ -3,7 +3,7 @@
 import dagster as dg
 
 from cyclebook.assets.collect import EVERY_NIGHT
-from cyclebook.history import evidence
+from cyclebook.building import validation_results
 from cyclebook.resources import ComputeResource, StoreResource
 
 
@@ -13,8 +13,8 @@ def data_docs(store: StoreResource, compute: ComputeResource) -> dg.MaterializeR
     from cyclebook.checks.data_docs import build_data_docs
 
     with store.history(compute) as history, history.building("data_docs"):
-        results = evidence.latest_results(history.store)
-        with evidence.new_site(history.store) as folder:
+        results = validation_results.latest_results(history.store)
+        with validation_results.new_site(history.store) as folder:
             build_data_docs(results, folder)
     return dg.MaterializeResult(metadata={"validation_results": len(results)})
 
@@ -27,7 +27,7 @@ def report(store: StoreResource, compute: ComputeResource) -> dg.MaterializeResu
     with (
         store.history(compute) as history,
         history.building("report"),
-        evidence.stored_site(history.store) as site,
+        validation_results.stored_site(history.store) as site,
     ):
         published = publish(history.store, history.today(), site, history.catalogue, history.smallest_effect)
     return dg.MaterializeResult(

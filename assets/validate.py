@@ -6,10 +6,10 @@ from datetime import timedelta
 import dagster as dg
 
 from cyclebook.assets.metadata import counts, days_of, preview, schema_of
+from cyclebook.building.measurements import Measured
 from cyclebook.checks import asset_checks
 from cyclebook.errors import ContractError
-from cyclebook.history.days import days_from
-from cyclebook.history.measuring import Measured
+from cyclebook.planning.days import days_from
 from cyclebook.resources import ComputeResource, StoreResource
 from cyclebook.tables import FILES, MEASUREMENTS
 

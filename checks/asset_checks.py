@@ -10,7 +10,7 @@ import dagster as dg
 import pyarrow as pa
 
 from cyclebook.errors import ContractError
-from cyclebook.history.planned import PlannedFile
+from cyclebook.planning.planned import PlannedFile
 
 _QUIET_AFTER = timedelta(hours=20)
 _MOST_LISTED = 20

@@ -16,10 +16,10 @@ from great_expectations.data_context.types.base import (
     ProgressBarsConfig,
 )
 
+from cyclebook.building.measurements import Verdict
 from cyclebook.checks.suites import RULES, contract, record_rules
 from cyclebook.devices.catalogue import Catalogue
 from cyclebook.errors import ContractError
-from cyclebook.history.measuring import Verdict
 from cyclebook.tables import MEASUREMENTS, Table
 from cyclebook.work import physical_limits
 

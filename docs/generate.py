@@ -11,7 +11,7 @@ NOTICE = "<!-- Written by `make docs` from {}. Edit that, not this. -->"
 
 def tables_page() -> str:
     lines = [
-        NOTICE.format("cyclebook/tables/"),
+        NOTICE.format("src/cyclebook/tables/"),
         "# Tables",
         "",
         "`cyclebook sql` queries them all. Each is a Delta Lake table under `tables/` in the store,",
@@ -36,7 +36,7 @@ def tables_page() -> str:
 
 def settings_page() -> str:
     lines = [
-        NOTICE.format("cyclebook/settings.py"),
+        NOTICE.format("src/cyclebook/settings.py"),
         "# Settings",
         "",
         "A flag comes first, then a variable such as `CYCLEBOOK_TIME_ZONE`,",
@@ -53,7 +53,7 @@ def settings_page() -> str:
 
 def formats_page() -> str:
     lines = [
-        NOTICE.format("cyclebook/formats/"),
+        NOTICE.format("src/cyclebook/formats/"),
         "# Formats",
         "",
         "A format is recognised by a file's content, plain, gzipped or in a zip or tar archive.",

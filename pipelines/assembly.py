@@ -2,7 +2,6 @@
 
 import dagster as dg
 
-from cyclebook.alerts import Webhook
 from cyclebook.assets.collect import raw_logs
 from cyclebook.assets.featurise import features_asset
 from cyclebook.assets.fit import cost_models
@@ -10,10 +9,11 @@ from cyclebook.assets.parse import parsed_records_asset
 from cyclebook.assets.publish import data_docs, report
 from cyclebook.assets.validate import measurements_asset
 from cyclebook.assets.watch import changes
-from cyclebook.history.days import FIRST_DAY
+from cyclebook.changes.alerts import Webhook
 from cyclebook.pipelines.jobs import COLLECT, PUBLISH, REBUILD
 from cyclebook.pipelines.schedules import nightly_job, nightly_schedule
 from cyclebook.pipelines.sensors import alert_on_failed_night, publish_after_rebuild
+from cyclebook.planning.days import FIRST_DAY
 from cyclebook.resources import ComputeResource, InboxResource, StoreResource
 from cyclebook.settings import Settings
 

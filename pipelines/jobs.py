@@ -2,7 +2,7 @@
 
 import dagster as dg
 
-from cyclebook.history.stages import WHOLE_HISTORY
+from cyclebook.stages.stages import WHOLE_HISTORY
 
 COLLECT = dg.define_asset_job(
     "collect",

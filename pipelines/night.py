@@ -11,10 +11,10 @@ from typing import Any
 
 import dagster as dg
 
-from cyclebook.history.days import days_from
-from cyclebook.history.digests import Parsed
-from cyclebook.history.stages import WHOLE_HISTORY
 from cyclebook.pipelines.jobs import COLLECT, PUBLISH, REBUILD
+from cyclebook.planning.days import days_from
+from cyclebook.planning.digests import Parsed
+from cyclebook.stages.stages import WHOLE_HISTORY
 
 PART_OF_A_NIGHT = "cyclebook/part_of_a_night"
 # Marking an empty day as built costs about a twentieth of starting another run.

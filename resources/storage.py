@@ -8,11 +8,11 @@ from zoneinfo import ZoneInfo
 import dagster as dg
 from pydantic import Field
 
+from cyclebook.collection.inbox import Inbox, open_inbox
 from cyclebook.devices.catalogue import load_catalogue
 from cyclebook.errors import SettingsError
-from cyclebook.history.inbox import Inbox, open_inbox
-from cyclebook.history.stages import History
 from cyclebook.resources.compute import ComputeResource
+from cyclebook.stages.stages import History
 from cyclebook.store import Store
 
 

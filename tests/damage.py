@@ -7,7 +7,7 @@ from pathlib import Path
 import cyclebook
 from cyclebook.devices.catalogue import load_catalogue
 from cyclebook.features import features_of
-from cyclebook.history.signatures import Signing
+from cyclebook.planning.signatures import Signing
 from cyclebook.tables import MEASUREMENTS
 from cyclebook.work import physical_limits
 

@@ -8,11 +8,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
+from cyclebook.collection.collecting import collect
+from cyclebook.collection.inbox import open_inbox
 from cyclebook.compute import InProcess
 from cyclebook.devices.catalogue import load_catalogue
-from cyclebook.history.collection import collect
-from cyclebook.history.inbox import open_inbox
-from cyclebook.history.stages import History
+from cyclebook.stages.stages import History
 from cyclebook.store import Store
 
 CYCLEBOOK = str(Path(sys.executable).with_name("cyclebook"))

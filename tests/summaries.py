@@ -4,9 +4,9 @@ from datetime import UTC, date, datetime, timedelta
 
 import pyarrow as pa
 
-from cyclebook.columns import with_columns
 from cyclebook.features import features_of
 from cyclebook.tables import FEATURES, FILES, KNOWN_BEFORE_A_RUN, RUN_SUMMARIES
+from cyclebook.tables.columns import with_columns
 
 
 def add_day(store, number, rows, describe=features_of):

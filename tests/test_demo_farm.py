@@ -7,7 +7,7 @@ import pytest
 from cyclebook.demo import simulate_farm
 from cyclebook.devices.catalogue import load_catalogue
 from cyclebook.errors import LogError
-from cyclebook.reading import read
+from cyclebook.reading.logs import read
 from cyclebook.work import physical_limits
 
 LAST_DAY = date(2026, 3, 10)

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from cyclebook.alerts import Webhook
+from cyclebook.changes.alerts import Webhook
 from cyclebook.changes.triage import accept, triage
 from cyclebook.errors import CyclebookError
 from cyclebook.tables import CHANGED_SERIES, FILES, RUN_SUMMARIES

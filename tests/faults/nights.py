@@ -18,11 +18,11 @@ from farm import Farm, dispatches, trials
 import cyclebook.checks.validator  # noqa: F401
 from cyclebook.changes.triage import triage
 from cyclebook.errors import StorageError
-from cyclebook.history.verification import verify
 from cyclebook.models.nightly import refit
 from cyclebook.report import publish
 from cyclebook.store import delta
 from cyclebook.store.objects import Objects
+from cyclebook.store.verification import verify
 
 STRIKES = {"kill": 14, "fill": 6}
 

@@ -7,9 +7,9 @@ from dataclasses import replace
 
 from farm import dispatches
 
+from cyclebook.collection import inbox
+from cyclebook.collection.collecting import collect
 from cyclebook.compute.local import local_cores
-from cyclebook.history import inbox
-from cyclebook.history.collection import collect
 from cyclebook.store.objects import Objects
 
 TRAPS = """

@@ -11,8 +11,8 @@ from servers import free_port, kill_tree, running, wait_for
 
 from cyclebook.compute.cluster import cluster
 from cyclebook.compute.local import local_cores
-from cyclebook.history import stages
 from cyclebook.models.nightly import refit
+from cyclebook.stages import stages
 
 DASK = str(Path(sys.executable).with_name("dask"))
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]

@@ -9,10 +9,10 @@ from farm import dispatches, trials
 
 from cyclebook.changes.ledger import Acceptance, acceptances
 from cyclebook.checks.validator import GxValidator
-from cyclebook.history.upkeep import forget_derived
-from cyclebook.history.verification import verify
 from cyclebook.store import Store
 from cyclebook.store.journal import Journal
+from cyclebook.store.upkeep import forget_derived
+from cyclebook.store.verification import verify
 from cyclebook.tables import RECORDS
 
 DAY = date(2025, 6, 1)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import cyclebook
 from cyclebook.devices.catalogue import load_catalogue
 from cyclebook.formats.parsing import open_log
-from cyclebook.reading import read_files
+from cyclebook.reading.logs import read_files
 
 STEPS = [["SP", 2, 0, 96, [2, 4], 1], ["PR", 2, 0, "auto_unroll_max_step$16"]]
 HARDWARE = [-1, 16, 64, 32768, 4096, 512, 4, 32]

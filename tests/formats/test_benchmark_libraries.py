@@ -8,7 +8,7 @@ import pytest
 
 import cyclebook
 from cyclebook.formats import Source
-from cyclebook.formats.readers import google_benchmark
+from cyclebook.formats.google_benchmark import results as google_benchmark
 
 SAMPLES = Path(__file__).parent / "samples"
 GOOGLE = (SAMPLES / "google_benchmark/results.json").read_text()

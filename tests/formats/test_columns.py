@@ -1,7 +1,7 @@
 import pyarrow as pa
 import pytest
 
-from cyclebook.columns import distinct, repeated
+from cyclebook.tables.columns import distinct, repeated
 from cyclebook.tables.declaration import TEXT_MAP
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from cyclebook.errors import LogError
 from cyclebook.formats import Source
-from cyclebook.formats.delimited import Layout, read_delimited, reader
+from cyclebook.formats.text.delimited import Layout, read_delimited, reader
 
 LAYOUT = Layout(
     columns={"name": "kernelname", "size": "size", "time": "time", "begin": "begin", "end": "end"},

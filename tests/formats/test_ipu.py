@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 import cyclebook
-from cyclebook.formats.rust_debug import parse_debug_text
+from cyclebook.formats.ipu.rust_debug import parse_debug_text
 
 SAMPLES = Path(__file__).parent / "samples"
 KERNELS = json.loads((SAMPLES / "ipu_kernels/kernel-measurements.json").read_text())

@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cyclebook.formats import Source, json_cursor
-from cyclebook.formats.json_document import Damage, Layout, documents
+from cyclebook.formats import Source
+from cyclebook.formats.text import json_cursor
+from cyclebook.formats.text.json_document import Damage, Layout, documents
 
 LAYOUT = Layout(records_under="events", record_key="id")
 EVENTS = [{"id": n, "args": {"text": 'a "b" {c}' * n, "size": 10.5**n}} for n in range(30)]

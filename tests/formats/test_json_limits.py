@@ -5,10 +5,10 @@ import pyarrow as pa
 import pytest
 
 from cyclebook.formats import Source
-from cyclebook.formats.json_document import Layout, documents
-from cyclebook.formats.json_limits import DEEPEST_NESTING, LONGEST_VALUE_CHARACTERS
-from cyclebook.formats.json_lines import JsonLines
 from cyclebook.formats.limits import LONGEST_LINE
+from cyclebook.formats.text.json_document import Layout, documents
+from cyclebook.formats.text.json_limits import DEEPEST_NESTING, LONGEST_VALUE_CHARACTERS
+from cyclebook.formats.text.json_lines import JsonLines
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cyclebook.kernel_names import family_of, template_arguments
+from cyclebook.formats.kernel_names import family_of, template_arguments
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cyclebook
-from cyclebook.formats import json_cursor, json_document
+from cyclebook.formats.text import json_cursor, json_document
 
 TEXT = (Path(__file__).parent / "samples/kineto/trace.json").read_text()
 

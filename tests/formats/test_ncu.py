@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 
 import cyclebook
-from cyclebook.formats.delimited import reader
 from cyclebook.formats.launches import UNTIMED
 from cyclebook.formats.parsing import open_log
+from cyclebook.formats.text.delimited import reader
 
 SAMPLES = Path(__file__).parent / "samples"
 DETAILS = (SAMPLES / "ncu_long/details.csv").read_text()

@@ -5,7 +5,7 @@ import pytest
 
 from cyclebook import LogError
 from cyclebook.formats import Source
-from cyclebook.formats.sqlite import query, table_names
+from cyclebook.formats.text.sqlite import query, table_names
 
 
 @pytest.fixture

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 import cyclebook
 from cyclebook import LogError
 from cyclebook.formats import Source
-from cyclebook.formats.delimited import reader
-from cyclebook.formats.readers.table import FORMAT
+from cyclebook.formats.any_table.table import FORMAT
+from cyclebook.formats.text.delimited import reader
 
 SAMPLES = Path(__file__).parent / "samples" / "table"
 CLEAN = "n,tile,alpha,time_ms\n1024,16,0.5,2.5\n4096,32,0.25,1210.75\n"

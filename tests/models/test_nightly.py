@@ -8,7 +8,6 @@ from summaries import add_day
 
 from cyclebook import fit, read
 from cyclebook.checks.asset_checks import no_drift
-from cyclebook.columns import with_columns
 from cyclebook.compute import InProcess
 from cyclebook.errors import StorageError
 from cyclebook.features import features_of
@@ -17,6 +16,7 @@ from cyclebook.models.nightly import refit
 from cyclebook.models.shelf import load
 from cyclebook.models.training import train
 from cyclebook.tables import FEATURES, MODEL_PREDICTIONS, MODEL_SCORES
+from cyclebook.tables.columns import with_columns
 
 SIZES = range(1000, 21_000, 1000)
 

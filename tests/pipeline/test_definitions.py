@@ -6,8 +6,8 @@ import dagster as dg
 import pytest
 from farm import dispatches, trials
 
+from cyclebook.building import measurements
 from cyclebook.errors import ContractError
-from cyclebook.history import measuring
 from cyclebook.pipelines.assembly import build_definitions
 from cyclebook.pipelines.night import ranges
 from cyclebook.pipelines.sensors import publish_after_rebuild
@@ -94,7 +94,7 @@ def test_a_broken_contract_stores_nothing_and_blocks_what_follows(farm, definiti
     farm.put("2025-03-01/a.csv", dispatches(900))
     farm.build()
     before = farm.tables()
-    monkeypatch.setattr(measuring, "attribute", lambda rows, *_: (rows, []))
+    monkeypatch.setattr(measurements, "attribute", lambda rows, *_: (rows, []))
     result = rebuild(definitions, "2025-03-01", "2025-03-01", raise_on_error=False)
     assert verdicts(result)["measurements.table_contract"] is False
     assert [event.asset_key.path for event in result.get_asset_materialization_events()] == [

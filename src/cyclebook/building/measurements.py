@@ -1,0 +1,147 @@
+"""Builds days of `measurements`, `quarantine` and `files` from parsed rows."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Any, NamedTuple, Protocol
+
+import pyarrow as pa
+
+from cyclebook.building.counters import CounterPass, with_counters
+from cyclebook.devices.catalogue import Catalogue
+from cyclebook.planning.digests import parsed_rows
+from cyclebook.planning.planned import PlannedFile
+from cyclebook.reading.attribution import attribute
+from cyclebook.store import Store
+from cyclebook.tables import FILES, RECORDS, Table
+from cyclebook.tables.columns import repeated, with_columns
+
+# Validation has a fixed cost for each call, and needs memory for each row.
+_BATCH_ROWS = 100_000
+_BATCH_BYTES = 64 << 20
+
+PREVIEW_ROWS = 5
+_PREVIEW = ["device", "family", "workload", "status", "duration_s", "rule"]
+
+
+class Verdict(NamedTuple):
+    # Row for row; null where the row is sound.
+    rule: pa.Array
+    reason: pa.Array
+    # The validator's own account, as JSON.
+    evidence: str
+
+
+class Validator(Protocol):
+    def judge(self, rows: pa.Table, catalogue: Catalogue) -> Verdict: ...
+
+    def enforce_contract(self, table: Table, rows: pa.Table) -> None:
+        """Raises `ContractError` if the rows do not fit the table's declaration."""
+
+
+@dataclass
+class Measured:
+    """What one day came to."""
+
+    measurements: int = 0
+    rejects: Counter[str] = field(default_factory=Counter)
+    first_rows: list[dict[str, Any]] = field(default_factory=list)
+
+
+@dataclass
+class _Account:
+    file: PlannedFile
+    measurements: int = 0
+    quarantined: int = 0
+    notes: set[str] = field(default_factory=set)
+
+    def enter(self, rows: pa.Table, day: Measured) -> None:
+        broken = rows["rule"].drop_null()
+        self.quarantined += len(broken)
+        self.measurements += len(rows) - len(broken)
+        day.measurements += len(rows) - len(broken)
+        day.rejects.update(broken.to_pylist())
+        day.first_rows = day.first_rows or rows.select(_PREVIEW).slice(0, PREVIEW_ROWS).to_pylist()
+
+
+def measure(
+    store: Store, catalogue: Catalogue, validator: Validator, days: dict[date, list[PlannedFile]]
+) -> tuple[dict[date, Measured], list[str]]:
+    """Replaces these days in one commit a table. Gives each day's totals, and the validator's evidence."""
+    accounts = [_Account(file) for files in days.values() for file in files]
+    measured, evidence = {day: Measured() for day in days}, []
+
+    def judged() -> Iterator[pa.Table]:
+        for batch in _batches(store, catalogue, accounts):
+            rows = pa.concat_tables(part for _, part in batch)
+            verdict = validator.judge(rows, catalogue)
+            rows = with_columns(rows, {"rule": verdict.rule, "reason": verdict.reason})
+            evidence.append(verdict.evidence)
+            start = 0
+            for account, part in batch:
+                account.enter(rows.slice(start, len(part)), measured[account.file.day])
+                start += len(part)
+            yield rows
+
+    store.tables.replace(RECORDS, judged(), list(days))
+    files = pa.Table.from_pylist([_file_row(account) for account in accounts], FILES.schema)
+    validator.enforce_contract(FILES, files)
+    store.tables.replace(FILES, [files], list(days))
+    return measured, evidence
+
+
+def _batches(
+    store: Store, catalogue: Catalogue, accounts: list[_Account]
+) -> Iterator[list[tuple[_Account, pa.Table]]]:
+    batch: list[tuple[_Account, pa.Table]] = []
+    count = size = 0
+    for account in accounts:
+        for rows in _rows_of(store, catalogue, account):
+            batch.append((account, rows))
+            count, size = count + len(rows), size + rows.nbytes
+            if count >= _BATCH_ROWS or size >= _BATCH_BYTES:
+                yield batch
+                batch, count, size = [], 0, 0
+    if batch:
+        yield batch
+
+
+def _rows_of(store: Store, catalogue: Catalogue, account: _Account) -> Iterator[pa.Table]:
+    file = account.file
+    if not (file.counts and file.digest.rows_key and file.surroundings):
+        return
+    origin = {"day": file.day, "run_id": file.run_id, "file_sha256": file.sighting.sha256}
+    passes = {view.sighting.path: CounterPass(store, view.digest.rows_key or "") for view in file.counters}
+    for parsed in parsed_rows(store, file.digest.rows_key):
+        rows, conflicts = attribute(with_counters(parsed, passes.values()), file.surroundings, catalogue)
+        account.notes.update(conflicts)
+        yield with_columns(
+            rows, {name: repeated(pa.scalar(value), len(rows)) for name, value in origin.items()}
+        )
+    for path, counters in passes.items():
+        if counters.unused:
+            account.notes.add(f"{counters.unused:,} rows of counters in {path} match none of these launches")
+
+
+def _file_row(account: _Account) -> dict[str, Any]:
+    file = account.file
+    return {
+        "day": file.day,
+        "path": file.sighting.path,
+        "file_sha256": file.sighting.sha256,
+        "size_bytes": file.sighting.size,
+        "modified_at": file.sighting.modified,
+        "first_seen": file.sighting.first_seen,
+        "format": file.digest.format,
+        "outcome": file.outcome,
+        "reason": file.reason,
+        "notes": "; ".join(sorted(account.notes) + file.notes) or None,
+        "run_id": file.run_id,
+        "run_at": file.run_at,
+        "ceilings": sorted(file.surroundings.ceilings.items()) if file.surroundings else None,
+        "records": file.digest.records,
+        "measurements": account.measurements,
+        "quarantined": account.quarantined,
+        "counted_elsewhere": 0 if file.counts else file.digest.records,
+    }

@@ -1,0 +1,95 @@
+"""Builds days of `run_summaries` and `features`, so that no later step reads every launch."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from cyclebook.building.measurements import PREVIEW_ROWS, Validator
+from cyclebook.features import features_of
+from cyclebook.store import Store
+from cyclebook.tables import FEATURES, FILES, RECORDS, RUN_SUMMARIES, SERIES_KEY, Table
+from cyclebook.tables.columns import distinct, with_columns
+from cyclebook.work import least_work_of
+
+_BATCH_ROWS = 50_000
+_PREVIEW = ["device", "family", "features"]
+_SERIES = ", ".join(SERIES_KEY)
+_SERIES_ID = f"left(sha256(concat_ws(chr(31), {_SERIES})), 16) as series_id"
+
+_UNUSED = ("format", "device_index", "failure", "start_ns", "metrics", "record", "reason")
+
+# The one pass over the launches.
+_GROUPED = f"""
+create temp table grouped as
+    select day, run_id, {_SERIES},
+        min(family) as family, list(distinct params) as all_params, min(device_source) as device_source,
+        min(build) as build, any_value(environment) as environment, any_value(tags) as tags,
+        min({{'file_sha256': file_sha256, 'position': position}}) as origin, min(measured_at) as measured_at,
+        count(duration_s) as records, count(*) - count(duration_s) as failed,
+        coalesce(sum(samples) filter (duration_s is not null), 0) as samples,
+        median(duration_s) as median_s, median(cycles) as median_cycles,
+        stddev_samp(duration_s) as spread_s,
+        min(coalesce(min_s, duration_s)) as min_s, max(coalesce(max_s, duration_s)) as max_s,
+        fsum(duration_s * samples) as total_s
+    from launches where rule is null group by all
+"""
+
+_RUN_SUMMARIES = f"""
+select grouped.* exclude (origin, measured_at, all_params), origin.*, list_min(all_params) as params,
+    {_SERIES_ID}, coalesce(measured_at, runs.run_at) as run_at
+from grouped
+left join (select run_id, min(run_at) as run_at from files group by run_id) as runs using (run_id)
+"""
+
+_SERIES_OF_THE_DAY = f"""
+select *, {_SERIES_ID} from (
+    select distinct * from (select day, {_SERIES}, family, unnest(all_params) as params from grouped)
+)
+"""
+
+
+@dataclass
+class Summarised:
+    """What one day came to."""
+
+    series: int = 0
+    first_rows: list[dict[str, Any]] = field(default_factory=list)
+
+
+def summarise(store: Store, validator: Validator, days: list[date]) -> dict[date, Summarised]:
+    connection = store.connect(days, tables=(FILES,))
+    summarised = {day: Summarised() for day in days}
+
+    def checked(table: Table, parts: Iterator[pa.Table]) -> Iterator[pa.Table]:
+        for part in map(table.conform, parts):
+            validator.enforce_contract(table, part)
+            yield part
+
+    def answer(query: str) -> Iterator[pa.Table]:
+        return (
+            pa.Table.from_batches([batch]) for batch in connection.sql(query).to_arrow_reader(_BATCH_ROWS)
+        )
+
+    def featured(series: pa.Table) -> pa.Table:
+        flop, traffic = least_work_of(series)
+        rows = with_columns(
+            series, {"least_flop": flop, "least_bytes": traffic, "features": features_of(series)}
+        )
+        keys, codes = distinct(rows, ["day"])
+        for code, key in enumerate(keys):
+            day, own = summarised[key["day"]], np.flatnonzero(codes == code)
+            day.series += len(own)
+            day.first_rows = day.first_rows or rows.select(_PREVIEW).take(own[:PREVIEW_ROWS]).to_pylist()
+        return rows
+
+    with connection, store.objects.explained():
+        columns = [name for name in RECORDS.schema.names if name not in _UNUSED]
+        connection.register("launches", store.tables.stream(RECORDS, days, columns))
+        connection.execute(_GROUPED)
+        store.tables.replace(RUN_SUMMARIES, checked(RUN_SUMMARIES, answer(_RUN_SUMMARIES)), days)
+        store.tables.replace(FEATURES, checked(FEATURES, map(featured, answer(_SERIES_OF_THE_DAY))), days)
+    return summarised

@@ -1,0 +1,94 @@
+"""Finds a store's events and writes their tables. Call it with the store's lock held."""
+
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+
+from cyclebook.changes.events import Row, describe, events_of, ranked
+from cyclebook.changes.ledger import Acceptance, acceptances, keep_identities
+from cyclebook.changes.levels import detect_into, find_steps
+from cyclebook.errors import CyclebookError
+from cyclebook.store import Store
+from cyclebook.store.scripts import script
+from cyclebook.store.stamps import Stamps
+from cyclebook.tables import CHANGED_SERIES, CHANGES, FILES, RUN_SUMMARIES, WATCHED
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+# Long enough for a daemon that was down over a holiday. What older runs confirm is history, not news.
+ALERT_DAYS = 7
+
+_WATCHED = """
+select device, tool, count(distinct judged.series_id) as judged,
+    count(distinct series_id) - count(distinct judged.series_id) as too_little_history, max(day) as last_day
+from run_summaries left join judged using (series_id) group by all order by all
+"""
+
+
+@dataclass
+class Triage:
+    changes: list[Row]
+    # Those that are worth an alert.
+    news: list[Row]
+    watched: list[Row]
+
+
+def triage(store: Store, today: date, smallest_effect: float) -> Triage:
+    with store.objects.explained(), store.connect(tables=(FILES,), loaded=(RUN_SUMMARIES,)) as connection:
+        members = _members(connection, today, smallest_effect)
+        watched = connection.sql(_WATCHED).to_arrow_table()
+    events = events_of(members)
+    keep_identities(store, events)
+    notes = {accepted.event_id: accepted.note for accepted in acceptances(store).read()}
+    newest_day = max(watched["last_day"].to_pylist(), default=today)
+    changes = ranked([describe(event, notes.get(event.id), newest_day) for event in events])
+    series = [
+        member | {"event_id": event.id} for event in events for member in event.members if member["series_id"]
+    ]
+    store.tables.replace(CHANGED_SERIES, [pa.Table.from_pylist(series, CHANGED_SERIES.schema)])
+    store.tables.replace(WATCHED, [watched])
+    store.tables.replace(CHANGES, [pa.Table.from_pylist(changes, CHANGES.schema)])
+    news = {event.id for event in events if event.is_news}
+    is_news = [row for row in changes if row["event_id"] in news and row["state"] in ("new", "ongoing")]
+    return Triage(changes, is_news, watched.to_pylist())
+
+
+def _members(connection: "DuckDBPyConnection", today: date, smallest_effect: float) -> list[Row]:
+    find_steps(connection, smallest_effect)
+    connection.execute("set variable today = ?", [today])
+    connection.execute("set variable alerts_from = ?", [today - timedelta(ALERT_DAYS)])
+    # Replaying the detector on less history tells new from known with no memory of earlier runs.
+    changed = "from points semi join steps using (series_id)"
+    before_tonight = f"{changed} qualify day < max(day) over (partition by series_id)"
+    detect_into(connection, "steps_last_night", before_tonight, smallest_effect)
+    detect_into(
+        connection, "steps_long_ago", f"{changed} where day < getvariable('alerts_from')", smallest_effect
+    )
+    for name in ("runs", "speed", "absences"):
+        connection.execute(script(__package__, name))
+    members: list[Row] = connection.sql(script(__package__, "members")).to_arrow_table().to_pylist()
+    return members
+
+
+def find_event(changes: list[Row], event_id: str) -> Row:
+    matching = [row for row in changes if event_id and row["event_id"].startswith(event_id.lower())]
+    if len(matching) != 1:
+        problem = "several events begin with" if matching else "there is no event"
+        raise CyclebookError(f"{problem} {event_id}: see `cyclebook changes --all`")
+    return matching[0]
+
+
+def accept(store: Store, event_id: str, note: str) -> Row:
+    """Records the decision, and shows it in `changes` at once."""
+    changes = store.tables.read(CHANGES).to_pylist()
+    event = find_event(changes, event_id)
+    stamps = Stamps.load(store)
+    stamps.whole.pop("changes", None)  # So that the next run publishes it, even with no new logs.
+    stamps.save(store)
+    acceptances(store).append([Acceptance(event["event_id"], note, datetime.now(UTC))])
+    event |= {"note": note, "is_open": False, "state": "fixed" if event["state"] == "fixed" else "accepted"}
+    store.tables.replace(CHANGES, [pa.Table.from_pylist(ranked(changes), CHANGES.schema)])
+    return event

@@ -1,0 +1,127 @@
+"""Finds a table of times in a file, and tells it from prose and from profilers' reports of other things."""
+
+import csv
+import json
+import re
+from collections.abc import Callable
+from itertools import islice
+
+from cyclebook.errors import LogError
+from cyclebook.formats.any_table.names import TIME_HINT, spelled_alike, time_in, unit_named
+from cyclebook.formats.any_table.roles import Said, column_called, read_mapping
+from cyclebook.formats.interface import Source
+from cyclebook.formats.text.containers import PARQUET_MAGIC, find_table
+from cyclebook.formats.text.delimited import Header, Layout
+from cyclebook.formats.text.delimited.header import key, split
+from cyclebook.formats.text.delimited.numbers import is_number
+
+# Profilers' reports of kernels have formats of their own. What is left with one of these columns
+# is about API calls, ranges or copies, or mixes them with kernels.
+_PROFILERS_COLUMN = re.compile(
+    "time%|totaldurationns|numcalls|corrid|correlationid|registersperthread|rangeid|rangestack|projstartns|"
+    "totalprojtimens|totalmb|srcmemkd|srcmemtype|starttimestamp|beginns|startns|apistartns|metricname|processid"
+)
+_LONGEST_NAME = 100
+_LINES_TO_FIRST_ROW = 50
+
+
+def holds_times(source: Source) -> bool:
+    """Whether to read the file, if only to say what `run.toml` must add or mend."""
+    try:
+        said = read_mapping(source.mapping)
+    except LogError:
+        said = Said()
+    return bool(
+        first_header(source, layout_for(said)) or (source.mapping and first_header(source, ANY_TABLE))
+    )
+
+
+def layout_for(said: Said) -> Layout:
+    def accepts(header: Header) -> bool:
+        named = said.columns("time")
+        if named and all(column_called(name, spellings_in(header)) for name in named):
+            return True
+        times = filter(None, map(time_in, header.names)) if _is_a_users(header) else ()
+        return any(time.may_be_the_kernels or (time.is_called_a_time and time.unit) for time in times)
+
+    # A key has no punctuation, so it is its own pattern.
+    return _open_layout(accepts, "|".join([TIME_HINT, *map(key, said.columns("time"))]))
+
+
+def first_header(source: Source, layout: Layout) -> Header | None:
+    header = find_table(source, layout)
+    if not header or source.head.startswith(PARQUET_MAGIC):
+        return header
+    if not header.line:
+        return (
+            header
+            if any(_is_a_number_in_json(name, source.head) for name in _telling(header).values())
+            else None
+        )
+    # A sentence with a comma and the word "time" is no header: a row of as many cells must follow.
+    lines = source.head.split("\n")
+    for number, line in enumerate(lines):
+        if header := layout.header_in(line):
+            following = islice(filter(str.strip, lines[number + 1 : number + 1_000]), _LINES_TO_FIRST_ROW)
+            if any(_is_row(row, header) for row in following):
+                return header
+        # The row of units under a profiler's header would pass for a header too.
+        elif any(_PROFILERS_COLUMN.fullmatch(key(name)) for name in re.split("[,;\t]", line)[1:]):
+            break
+    return None
+
+
+def places_in(header: Header) -> dict[str, tuple[int, ...]]:
+    places: dict[str, tuple[int, ...]] = {}
+    columns = spelled_alike([header.names[place] for place in header.others])
+    for column, place in zip(columns, header.others, strict=True):
+        places[column] = (*places.get(column, ()), place)
+    return places
+
+
+def spellings_in(header: Header) -> dict[str, str]:
+    return {column: header.names[places[0]] for column, places in places_in(header).items()}
+
+
+def _is_row(line: str, header: Header) -> bool:
+    try:
+        cells = split([line], header.delimiter)
+    except csv.Error:
+        return False
+    fits = len(cells) > header.others[-1] and not any(cells[len(header.names) :])
+    return fits and any(is_number(cells[place]) for place in _telling(header))
+
+
+def _is_a_number_in_json(name: str, text: str) -> bool:
+    spellings = "|".join(re.escape(json.dumps(name, ensure_ascii=escaped)) for escaped in (True, False))
+    return bool(re.search(rf'(?:{spellings})\s*:\s*"?-?\d', text))
+
+
+def _telling(header: Header) -> dict[int, str]:
+    """The columns in which a number shows that this is a table: those of times, or else all."""
+    names = {place: header.names[place] for place in header.others}
+    return {place: name for place, name in names.items() if time_in(name)} or names
+
+
+def _is_a_users(header: Header) -> bool:
+    return (
+        len(header.others) > 1
+        and not _is_a_row_of_units(header)
+        # A row with a cell such as `1.5 ms` is no header.
+        and not any(re.match(r"[\d.,]+\s*\w?s$", name) for name in header.names)
+        and all(len(name) <= _LONGEST_NAME and not set(name) & set('="{') for name in header.names)
+        and not any(_PROFILERS_COLUMN.fullmatch(key(name)) for name in header.names)
+    )
+
+
+def _is_a_row_of_units(header: Header) -> bool:
+    """A column may be called `ms`, but a header with one has no gaps and no name twice."""
+    names = header.names[1 : header.others[-1] + 1]
+    return any(map(unit_named, names)) and ("" in names or len(set(names)) < len(names))
+
+
+def _open_layout(accepts: Callable[[Header], bool], hint: str = "") -> Layout:
+    return Layout(columns={}, required=(), ignored="", accepts=accepts, hint=hint)
+
+
+ANY_TABLE = _open_layout(_is_a_users)

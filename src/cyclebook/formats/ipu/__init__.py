@@ -1,0 +1,1 @@
+"""Private. The ipu-stack compiler's measurements on Graphcore IPUs."""

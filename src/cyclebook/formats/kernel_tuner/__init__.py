@@ -1,0 +1,1 @@
+"""Private. Kernel Tuner's caches, and the T4 format that it shares with other tuners."""

@@ -1,0 +1,247 @@
+"""PyTorch's profiler (Kineto) traces: the GPU kernels among a great many other events."""
+
+import re
+from array import array
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from decimal import Decimal
+from typing import Annotated, Any
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from cyclebook.formats.interface import Facts, Format, Source
+from cyclebook.formats.launches import kernel_columns, launch_config, launch_workload
+from cyclebook.formats.records import BATCH_RECORDS, batched, canonical_json, malformed
+from cyclebook.formats.text.json_document import Damage, Layout, documents, has_keys
+from cyclebook.tables.declaration import INSTANT
+
+_KERNEL_CATEGORIES = ("kernel", "Kernel")
+_KERNEL = re.compile(r'"cat"\s*:\s*"[Kk]ernel"')
+_OTHER_EVENT = re.compile(r'"cat"\s*:\s*"\w+"\s*,|"ph"\s*:\s*"[^X"]"')
+_PYTORCH_EVENT = re.compile(r'"cat"\s*:\s*"(?:[Kk]ernel|cpu_op|Operator|python_function|cuda_runtime)"')
+_ENVIRONMENT = {
+    "host_name": "host",
+    "cuda_driver_version": "driver",
+    "hip_driver_version": "driver",
+    "cuda_runtime_version": "runtime",
+    "hip_runtime_version": "runtime",
+    "cupti_version": "profiler",
+    "roctracer_version": "profiler",
+}
+# A clock that reads less than the year 2010 counts from boot, and is no date.
+_DATES_NS = range(1_262_304_000 * 10**9, 1 << 63)
+
+# In an object only a key can follow a comma, so digits there are the rest of the number.
+_DECIMAL_COMMA = re.compile(r'(":(?<!\\":)\s*-?\d+),(?=\d+\s*[,}])')
+_NOT_FINITE = re.compile(r'(":(?<!\\":)\s*)-?(?:inf|nan|Infinity|NaN)(?=\s*[,}])')
+_BACKSLASH = re.compile(r'\\(?:(["\\/bfnrt]|u[0-9a-fA-F]{4})|(?=[^u]|u.{4}))')
+
+_Count = Annotated[int, msgspec.Meta(ge=0, lt=1 << 40)]
+_Size = tuple[_Count, _Count, _Count]
+
+
+class _Event(msgspec.Struct, gc=False):
+    """Most events are no kernels, so their fields stay text. That also keeps every digit of `ts`."""
+
+    ph: Any = None
+    cat: Any = None
+    name: msgspec.Raw = msgspec.Raw(b"null")
+    ts: msgspec.Raw = msgspec.Raw(b"null")
+    dur: msgspec.Raw = msgspec.Raw(b"null")
+    args: msgspec.Raw = msgspec.Raw(b"{}")
+
+
+class _Arguments(msgspec.Struct, frozen=True, gc=False):
+    device: int | None = None
+    grid: _Size | None = None
+    block: _Size | None = None
+    registers: _Count | None = msgspec.field(name="registers per thread", default=None)
+    shared_bytes: _Count | None = msgspec.field(name="shared memory", default=None)
+    blocks_per_sm: float | None = msgspec.field(name="blocks per SM", default=None)
+    warps_per_sm: float | None = msgspec.field(name="warps per SM", default=None)
+    occupancy_percent: float | None = msgspec.field(name="est. achieved occupancy %", default=None)
+
+    def given(self, *names: str) -> dict[str, Any]:
+        return {name: value for name in names if (value := getattr(self, name)) is not None}
+
+
+_events = msgspec.json.Decoder(list[_Event]).decode
+_arguments = msgspec.json.Decoder(_Arguments, strict=False).decode
+_name = msgspec.json.Decoder(Annotated[str, msgspec.Meta(pattern=r"\S")]).decode
+_decimal = msgspec.json.Decoder(Decimal).decode
+
+
+def _mend(text: str) -> str:
+    """Undoes the writer's known faults: a locale's decimal comma, bare `inf`, and Windows paths."""
+    text = _NOT_FINITE.sub(r"\1null", _DECIMAL_COMMA.sub(r"\1.", text))
+    return _BACKSLASH.sub(lambda found: found[0] if found[1] else "\\\\", text)
+
+
+def _kernels(events: str) -> list[_Event]:
+    return [event for event in _events(events) if event.cat in _KERNEL_CATEGORIES and event.ph in ("X", None)]
+
+
+_LAYOUT = Layout(
+    records_under="traceEvents",
+    record_key="ph",
+    mend=_mend,
+    select=_kernels,
+    closing=re.compile(
+        r'\}\s*\]\s*(?:\}\s*\Z|,\s*"(?:traceName|displayTimeUnit|baseTimeNanoseconds|deviceProperties|INFO)")'
+    ),
+)
+
+
+class _Launches:
+    """A trace's kernels in 24 bytes each, held until its end since the devices may be listed last."""
+
+    def __init__(self) -> None:
+        # What was launched, or the damage met, each once.
+        self._codes: dict[tuple[str, _Arguments] | Damage, int] = {}
+        self._names: dict[bytes, str] = {}
+        self._numbers = array("q")
+        self.earliest_ns: int | None = None
+
+    def add(self, event: _Event) -> None:
+        try:
+            if (name := self._names.get(spelling := bytes(event.name))) is None:
+                name = self._names[spelling] = _name(spelling)
+            launch = name, _arguments(event.args)
+            start, duration = _scaled(event.ts, "ts", 3), _scaled(event.dur, "dur", 6)
+        except (ValueError, msgspec.DecodeError) as error:
+            place = f"kernel {len(self._numbers) // 3 + 1}"
+            self.add_damage(Damage(place, str(error), msgspec.json.encode(event).decode()))
+            return
+        self._numbers.extend((self._codes.setdefault(launch, len(self._codes)), start, duration))
+        if self.earliest_ns is None or start < self.earliest_ns:
+            self.earliest_ns = start
+
+    def add_damage(self, damage: Damage) -> None:
+        self._numbers.extend((self._codes.setdefault(damage, len(self._codes)), 0, 0))
+
+    def tables(self, devices: dict[int | None, str]) -> Iterator[pa.Table]:
+        launches = list(self._codes)
+        numbers = np.frombuffer(self._numbers, np.int64).reshape(-1, 3)
+        for first in range(0, len(numbers), BATCH_RECORDS):
+            codes, starts, picoseconds = numbers[first : first + BATCH_RECORDS].T
+            used, places = np.unique(codes, return_inverse=True)
+            [described] = batched(_describe(launches[code], devices) for code in used)
+            damaged = np.array([isinstance(launches[code], Damage) for code in used])[places]
+            columns = dict(zip(described.column_names, described.columns, strict=True))
+            if "kernel" in columns:
+                columns |= kernel_columns(columns["kernel"].combine_chunks())
+            rows = pa.table(columns).take(places)
+            rows = rows.append_column("start_ns", pa.array(starts, mask=damaged))
+            yield rows.append_column("duration_s", pa.array(picoseconds / 1e12, mask=damaged))
+
+
+def _scaled(microseconds: msgspec.Raw, key: str, digits: int) -> int:
+    """The number times 10 ** `digits`. A double cannot hold a timestamp to the nanosecond."""
+    try:
+        number = _decimal(microseconds).scaleb(digits)
+        if abs(number) < 1 << 62:
+            return round(number)
+    except (msgspec.DecodeError, ArithmeticError):
+        pass
+    raise ValueError(f"{key} is missing, or is no number of microseconds")
+
+
+def _describe(launch: tuple[str, _Arguments] | Damage, devices: dict[int | None, str]) -> dict[str, Any]:
+    if isinstance(launch, Damage):
+        return malformed(*launch)
+    name, given = launch
+    grid, block = list(given.grid or ()), list(given.block or ())
+    return {
+        "kernel": name,
+        "device": devices.get(given.device),
+        "device_index": None if given.device is None else str(given.device),
+        # Unlike rocprof, Kineto counts the grid in blocks on AMD too.
+        "workload": canonical_json(
+            launch_workload(grid, block, grid_in_blocks=True) if grid and block else {}
+        ),
+        "config": canonical_json(launch_config(block) if block else {}),
+        "params": canonical_json(given.given("registers", "shared_bytes")),
+        "metrics": list(given.given("blocks_per_sm", "warps_per_sm", "occupancy_percent").items()),
+    }
+
+
+class _Device(msgspec.Struct):
+    id: int
+    name: str = ""
+
+
+def _devices(fields: dict[str, Any], facts: Facts) -> dict[int | None, str]:
+    """Names by index. A kernel with no index can only have run on the model that all share."""
+    try:
+        listed = msgspec.convert(fields.get("deviceProperties", []), list[_Device], strict=False)
+    except msgspec.ValidationError as error:
+        facts.note(f"deviceProperties cannot be read ({error})")
+        return {}
+    names: dict[int | None, str] = {one.id: one.name.strip() for one in listed if one.name.strip()}
+    if names and len({one.name for one in listed}) == 1:
+        names[None] = listed[0].name.strip()
+    return names
+
+
+def _started(fields: dict[str, Any], earliest_ns: int | None) -> datetime | None:
+    if earliest_ns is not None:
+        with suppress(msgspec.ValidationError):
+            base = msgspec.convert(fields.get("baseTimeNanoseconds", 0), int, strict=False)
+            if base + earliest_ns in _DATES_NS:
+                return datetime.fromtimestamp((base + earliest_ns) // 10**9, UTC)
+    return None
+
+
+def _may_cost_a_kernel(damage: Damage) -> bool:
+    return (
+        "cut off" in damage.cause or bool(_KERNEL.search(damage.text)) or not _OTHER_EVENT.search(damage.text)
+    )
+
+
+def _parse(source: Source) -> Iterator[pa.Table]:
+    facts = source.facts
+    facts.note("events other than GPU kernels were left out")
+    for document in documents(source, _LAYOUT):
+        launches = _Launches()
+        for entry in document.entries:
+            if not isinstance(entry, Damage):
+                launches.add(entry)
+            elif _may_cost_a_kernel(entry):
+                launches.add_damage(entry)
+            else:
+                facts.note("some events are not valid JSON, but are no kernels")
+        fields = document.fields
+        facts.environment |= {name: str(fields[key]) for key, name in _ENVIRONMENT.items() if fields.get(key)}
+        started = _started(fields, launches.earliest_ns)
+        facts.started = facts.started or started
+        for rows in launches.tables(_devices(fields, facts)):
+            # A trace appended to another has a start of its own.
+            own = pa.scalar(None if started == facts.started else started, INSTANT)
+            yield rows.append_column("measured_at", pa.repeat(own, len(rows)))
+
+
+def _recognises(source: Source) -> bool:
+    return has_keys(source, "traceEvents") and (
+        has_keys(source, "schemaVersion")
+        or has_keys(source, "deviceProperties")
+        or _PYTORCH_EVENT.search(source.head) is not None
+    )
+
+
+FORMAT = Format(
+    name="kineto",
+    version=1,
+    tool="kineto",
+    kind="launches",
+    description=(
+        "PyTorch profiler (Kineto) traces. Only GPU kernels are read: no copies, annotations or host events. "
+        "Decimal commas and Windows paths in the JSON are understood"
+    ),
+    made_by='torch.profiler.profile(...).export_chrome_trace("trace.json")',
+    recognises=_recognises,
+    parse=_parse,
+    unnamed_device="unnamed GPU",
+)

@@ -1,0 +1,1 @@
+"""Private. NVIDIA's profilers: Nsight Systems, Nsight Compute and nvprof."""

@@ -1,0 +1,46 @@
+"""Nsight Systems' report of every kernel and copy, `cuda_gpu_trace` (once `gputrace`), as CSV."""
+
+from collections.abc import Iterator
+
+import pyarrow as pa
+
+from cyclebook.formats.interface import Format, Source
+from cyclebook.formats.nsight import launch_tables
+from cyclebook.formats.text.delimited import Layout, find_header, read_delimited
+
+_LAYOUT = Layout(
+    columns={
+        **{f"grid_{axis}": f"grd{axis}" for axis in "xyz"},
+        **{f"block_{axis}": f"blk{axis}" for axis in "xyz"},
+        "start": f"start{launch_tables.TIME_UNIT}",
+        "duration": f"duration{launch_tables.TIME_UNIT}",
+        "registers": "regtrd",
+        "static": "stcsmem[a-z]{0,3}",
+        "dynamic": "dymsmem[a-z]{0,3}",
+        "device": "device",
+        "name": "name",
+    },
+    required=("grid_x", "start", "duration", "name"),
+    other_table=launch_tables.NSYS_REPORT_HEADER,
+)
+# Before shared memory had a unit in the header, it was in bytes.
+_BYTE_UNITS = {"": 1, "b": 1, "kb": 10**3, "mb": 10**6, "kib": 2**10, "mib": 2**20}
+
+
+def _parse(source: Source) -> Iterator[pa.Table]:
+    for cells in read_delimited(source, _LAYOUT):
+        yield launch_tables.traced_launches(cells, launch_tables.unit_in_name, _BYTE_UNITS)
+
+
+FORMAT = Format(
+    name="nsys_gpu_trace",
+    version=1,
+    tool="nsys",
+    kind="launches",
+    description="Nsight Systems GPU trace. Copies and memsets are left out. "
+    "Shared memory is as coarse as the report prints it, usually to 1,000 bytes",
+    made_by="nsys stats --report cuda_gpu_trace --format csv --output . report.nsys-rep",
+    recognises=lambda source: find_header(source, _LAYOUT) is not None,
+    parse=_parse,
+    unnamed_device=launch_tables.UNNAMED_DEVICE,
+)

@@ -1,0 +1,1 @@
+"""Private. OpenCL kernels with their source, as in the LLMPerf data set."""

@@ -1,0 +1,1 @@
+"""Private. Triton's autotuner."""

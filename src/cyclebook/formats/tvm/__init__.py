@@ -1,0 +1,1 @@
+"""Private. TVM's tuners: Ansor, AutoTVM and MetaSchedule."""

@@ -1,0 +1,155 @@
+"""Turns a few typed parameters into the full rows that a model needs.
+
+A user names only what matters to them. The rest is taken from the nearest series that was measured.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from cyclebook.errors import CyclebookError
+from cyclebook.formats import canonical_json
+from cyclebook.formats.kernel_names import template_arguments
+
+Row = dict[str, Any]
+# The column, and the keys that lead to a value in its JSON.
+Place = tuple[Any, ...]
+
+_JSON_COLUMNS = ("workload", "config", "params")
+_LONGEST_LIST = 16
+
+
+def typed(value: object) -> object:
+    """`128` is a number, `[4,2]` a list, and anything else that is no JSON is text."""
+    with suppress(msgspec.DecodeError):
+        return msgspec.json.decode(value) if isinstance(value, str) else value
+    return value
+
+
+class Completer:
+    def __init__(self, measured: Sequence[Row]) -> None:
+        self._measured = measured
+        self._values = [dict(_parameters(row)) for row in measured]
+        self._places = {name: place for values in self._values for name, (place, _) in values.items()}
+        self._columns: dict[str, tuple[np.ndarray, np.ndarray]] = {}
+
+    def complete(self, given: Row) -> tuple[Row, Row]:
+        """The full row, and the values that were borrowed and might have been others."""
+        for name in given.keys() - self._places.keys():
+            close = get_close_matches(name, self._places, cutoff=0.5) or sorted(self._places)[:30]
+            raise CyclebookError(f"there is no parameter {name}. Try: {', '.join(close) or 'none at all'}")
+        nearest = int(
+            sum((self._distances(name, value) for name, value in given.items()), np.zeros(1)).argmin()
+        )
+        row = self._measured[nearest] | {name: typed(self._measured[nearest][name]) for name in _JSON_COLUMNS}
+        for name, value in given.items():
+            _assign(row, self._places[name], value)
+        borrowed = {
+            name: value
+            for name, (_, value) in self._values[nearest].items()
+            if not isinstance(value, list)
+            and not any(f"{name}.".startswith(f"{other}.") for other in given)
+            and self._varies(name)
+        }
+        return row | {name: canonical_json(row[name]) for name in _JSON_COLUMNS}, borrowed
+
+    def _column(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+        """Each measured series' value as JSON, and its size where it is a number."""
+        if name not in self._columns:
+            values = [row[name][1] if name in row else None for row in self._values]
+            self._columns[name] = (
+                np.array(list(map(canonical_json, values))),
+                np.array(list(map(_size, values))),
+            )
+        return self._columns[name]
+
+    def _varies(self, name: str) -> bool:
+        texts, _ = self._column(name)
+        return bool((texts != texts[0]).any())
+
+    def _distances(self, name: str, value: object) -> np.ndarray:
+        texts, sizes = self._column(name)
+        if np.isfinite(sizes[texts != "null"]).all() and math.isnan(_size(value)):
+            raise CyclebookError(f"{name} must be a number, and {value!r} is not")
+        # Another category is further off than any size.
+        return np.where(
+            texts == canonical_json(value), 0, np.nan_to_num(np.abs(sizes - _size(value)), nan=100)
+        )
+
+
+def _size(value: object) -> float:
+    return math.asinh(value) if isinstance(value, int | float) else math.nan
+
+
+def _parameters(row: Row) -> Iterator[tuple[str, tuple[Place, object]]]:
+    """Names such as `block`, `args.0`, `up.r` and `template_3`. Of two alike, the workload's wins."""
+    for column in reversed(_JSON_COLUMNS):
+        yield from _walk((column,), typed(row[column]))
+    for index, argument in enumerate(template_arguments(row["kernel"])):
+        yield (
+            f"template_{index}",
+            (("kernel", index), typed(argument.rstrip("uUlL") if argument[:1].isdigit() else argument)),
+        )
+
+
+def _walk(place: Place, value: object) -> Iterator[tuple[str, tuple[Place, object]]]:
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from _walk((*place, key), item)
+        return
+    yield ".".join(map(str, place[1:])), (place, value)
+    # A schedule's steps are given whole, or not at all.
+    if isinstance(value, list) and place[-1] != "steps":
+        for index, item in enumerate(value[:_LONGEST_LIST]):
+            yield from _walk((*place, index), item)
+
+
+def _assign(row: Row, place: Place, value: object) -> None:
+    try:
+        if place[0] == "kernel":
+            row["kernel"] = _with_template_argument(row["kernel"], place[1], value)
+            return
+        holder: Any = row
+        for key in place[:-1]:
+            holder = holder.setdefault(key, {}) if isinstance(holder, dict) else holder[key]
+        holder[place[-1]] = value
+    except (LookupError, TypeError) as error:
+        raise CyclebookError(f"{'.'.join(map(str, place))} does not go with the other parameters") from error
+
+
+def _with_template_argument(kernel: str, index: int, value: object) -> str:
+    arguments = template_arguments(kernel)
+    start = end = kernel.index(f"<{arguments[0]}")
+    for argument in arguments[: index + 1]:
+        start = kernel.index(argument, end)
+        end = start + len(argument)
+    text = value if isinstance(value, str) else canonical_json(value)
+    return kernel[:start] + text + kernel[start + len(arguments[index]) :]
+
+
+def as_table(rows: Sequence[Row], names: Sequence[str]) -> pa.Table:
+    return pa.Table.from_pylist(rows, pa.schema(dict.fromkeys(names, pa.string())))
+
+
+def read_candidates(path: Path) -> list[Row]:
+    """The rows of a table of parameters, less their empty cells."""
+    import duckdb
+
+    readers = {".parquet": "read_parquet(?)", ".json": "read_json(?)", ".jsonl": "read_json(?)"}
+    reader = readers.get(path.suffix.lower(), "read_csv(?, header = true, all_varchar = true)")
+    try:
+        with duckdb.connect(config={"autoinstall_known_extensions": False}) as connection:
+            rows = connection.sql(f"from {reader}", params=[str(path)]).to_arrow_table().to_pylist()
+    except duckdb.Error as error:
+        raise CyclebookError(f"{path}: {str(error).splitlines()[0]}") from error
+    filled = [{name.strip(): value for name, value in row.items() if value is not None} for row in rows]
+    if not any(filled):
+        raise CyclebookError(f"{path} has no candidates under its header")
+    return [row for row in filled if row]

@@ -1,0 +1,55 @@
+"""Divides points among models: one for each device, tool and family, and a fallback beside them."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from cyclebook.models.contest import searched_workloads
+from cyclebook.models.holdout import Labels, labels
+from cyclebook.models.learners.interface import sample
+from cyclebook.models.model import Scope
+from cyclebook.models.training import Group
+from cyclebook.tables.columns import distinct
+
+# A fallback is rough whatever it learns from, so it need not cost as much as its families do.
+_FALLBACK_POINTS = 3_000
+
+
+def by_family(rows: pa.Table) -> Iterator[tuple[Scope, Labels]]:
+    """Each device, tool and family, with the indices of its rows."""
+    keys, key_of_row = distinct(rows, ("device", "tool", "family"))
+    order, ends = np.argsort(key_of_row, kind="stable"), np.bincount(key_of_row).cumsum()
+    for key, indices in zip(keys, np.split(order, ends)[:-1], strict=True):
+        yield Scope(**key), indices
+
+
+def fallback_for(scope: Scope) -> Scope:
+    return Scope(scope.device, scope.tool, fallback=True)
+
+
+def groups_of(points: pa.Table) -> list[Group]:
+    # Sorted, so that folds and samples do not depend on the order that rows came in.
+    key = ("device", "tool", "family", "kernel", "workload", "config", "params")
+    points = points.sort_by([(name, "ascending") for name in key])
+    groups = []
+    families = defaultdict(list)
+    for scope, indices in by_family(points):
+        groups.append(Group(scope, points.take(indices)))
+        families[fallback_for(scope)].append(indices)
+    return groups + [Group(scope, points.take(_even_sample(points, f))) for scope, f in families.items()]
+
+
+def _even_sample(points: pa.Table, families: list[Labels]) -> Labels:
+    """A share for each family, or for each workload that it searched, so that no sweep drowns the rest."""
+    workloads = points.select(["kernel", "workload"])
+    shares = [
+        max(1, searched_workloads(labels(workloads.take(indices), "kernel", "workload")))
+        for indices in families
+    ]
+    each = max(1, _FALLBACK_POINTS // sum(shares))
+    kept = [
+        indices[sample(len(indices), each * share)] for indices, share in zip(families, shares, strict=True)
+    ]
+    return np.sort(np.concatenate(kept))

@@ -1,0 +1,210 @@
+"""Parses each distinct file once. Its rows go to `parsed/`, and what planning needs goes into a digest."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from functools import cache, partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
+
+import msgspec
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from cyclebook.compute import Casualty, Compute
+from cyclebook.errors import LogError, SettingsError, StorageError
+from cyclebook.formats import Facts
+from cyclebook.formats.parsing import Log, open_log
+from cyclebook.formats.registry import formats
+from cyclebook.planning.signatures import Signature, Signing
+from cyclebook.reading import run_toml
+from cyclebook.store import Store
+from cyclebook.store.journal import Journal
+from cyclebook.tables import MEASUREMENTS
+from cyclebook.tables.hashing import fingerprint, sha256_of
+
+# Raise it when a change to shared reading code gives other rows or digests: every file is then read again.
+READING_VERSION = 1
+_BATCH_ROWS = 65_536
+_DIGESTS_PER_APPEND = 500
+_TIMED_BYTES = 100e6
+# These must fail the run, and not be remembered against a file.
+_NOT_THE_FILES_FAULT = (OSError, MemoryError, StorageError, SettingsError)
+
+
+class Reading(msgspec.Struct, frozen=True):
+    """All that a parser is shown."""
+
+    sha256: str
+    name: str
+    size: int
+    mapping: dict[str, Any] = {}
+
+    @property
+    def key(self) -> str:
+        return fingerprint(self.sha256, self.name, self.mapping)
+
+
+class Digest(msgspec.Struct, omit_defaults=True):
+    key: str
+    parser: str = ""
+    format: str | None = None
+    problem: str | None = None
+    refusal: str = "unreadable"
+    facts: Facts = msgspec.field(default_factory=Facts)
+    said: run_toml.RunToml | None = None
+    # Of the decompressed bytes, so that a gzipped copy is still a copy.
+    content_sha256: str = ""
+    content_size: int = 0
+    rows_key: str | None = None
+    records: int = 0
+    malformed: int = 0
+    first_fault: str | None = None
+    # The position of the last record that is not malformed.
+    last_sound: int = 0
+    first_measured_at: datetime | None = None
+    # Whether records carry times of day or clock readings, which no second run could repeat.
+    clocked: bool = False
+    names_device: bool = False
+    signature: Signature | None = None
+
+    @property
+    def is_sidecar(self) -> bool:
+        return self.format == run_toml.NAME or (
+            self.format in formats() and formats()[self.format].kind == "sidecar"
+        )
+
+
+class Parsed(NamedTuple):
+    name: str
+    # What an earlier parser made of the same file, if one saw it.
+    before: Digest | None
+    after: Digest
+
+
+class Digests:
+    """Every file's digest, as today's parsers give it."""
+
+    def __init__(self, store: Store, compute: Compute, timeout_s: float) -> None:
+        self._store, self._compute, self._timeout_s = store, compute, timeout_s
+        self._journal = Journal(store.objects, "parsed/digests", Digest)
+        self._known = {digest.key: digest for digest in self._journal.read()}
+        self._stored = {entry.key for entry in store.objects.list("parsed")}
+        self.parsed: list[Parsed] = []
+
+    def of(self, readings: Sequence[Reading]) -> list[Digest]:
+        keys = [reading.key for reading in readings]
+        needed = {
+            key: reading for key, reading in zip(keys, readings, strict=True) if not self._is_current(key)
+        }
+        waiting = list(needed.values())
+        for start in range(0, len(waiting), _DIGESTS_PER_APPEND):
+            some = waiting[start : start + _DIGESTS_PER_APPEND]
+            limits = [self._timeout_s * max(1, reading.size / _TIMED_BYTES) for reading in some]
+            answers = self._compute.map_guarded(partial(digest_file, self._store), some, limits)
+            made = [
+                Digest(reading.key, _parser_of(None), problem=f"its parser {answer.cause}")
+                if isinstance(answer, Casualty)
+                else answer
+                for reading, answer in zip(some, answers, strict=True)
+            ]
+            self._journal.append(made)
+            for reading, digest in zip(some, made, strict=True):
+                self.parsed.append(Parsed(reading.name, self._known.get(digest.key), digest))
+                self._known[digest.key] = digest
+                self._stored.add(digest.rows_key or "")
+        return [self._known[key] for key in keys]
+
+    def _is_current(self, key: str) -> bool:
+        digest = self._known.get(key)
+        if digest is None or digest.parser != _parser_of(digest.format):
+            return False
+        return digest.rows_key is None or digest.rows_key in self._stored
+
+
+def _parser_of(format_name: str | None) -> str:
+    if format_name == run_toml.NAME:
+        return f"{READING_VERSION}"
+    if format_name in formats() and not formats()[format_name].last_resort:
+        return f"{READING_VERSION}.{formats()[format_name].version}"
+    # Any new or changed format might be the one for a file that none has claimed as its own.
+    return _fingerprint_of(tuple((one.name, one.version) for one in formats().values()), READING_VERSION)
+
+
+_fingerprint_of = cache(fingerprint)
+
+
+def digest_file(store: Store, reading: Reading) -> Digest:
+    digest = Digest(reading.key, content_sha256=reading.sha256)
+    with store.objects.on_disk(store.raw_key(reading.sha256)) as path:
+        if reading.name == run_toml.NAME:
+            digest.format = run_toml.NAME
+            try:
+                digest.said = run_toml.read_run_toml(path)
+            except LogError as error:
+                digest.problem = str(error)
+        else:
+            try:
+                _digest_log(store, reading, path, digest)
+            except _NOT_THE_FILES_FAULT:
+                raise
+            except Exception as error:
+                digest = Digest(reading.key, problem=_crash(error))
+    digest.parser = _parser_of(digest.format)
+    return digest
+
+
+def _digest_log(store: Store, reading: Reading, path: Path, digest: Digest) -> None:
+    with (
+        open_log(path, reading.name, reading.mapping) as log,
+        TemporaryDirectory(prefix="cyclebook-") as scratch,
+    ):
+        digest.format = log.format.name if log.format else None
+        digest.content_size = log.source.path.stat().st_size
+        if log.source.path != path:
+            digest.content_sha256 = sha256_of(log.source.path)
+        parquet = Path(scratch, "rows.parquet")
+        signing = Signing()
+        with pq.ParquetWriter(parquet, MEASUREMENTS.schema, compression="zstd") as writer:
+            for rows in _surviving_batches(log):
+                writer.write_table(rows, _BATCH_ROWS)
+                _tally(rows, digest)
+                signing.add(rows)
+        digest.problem, digest.refusal, digest.facts = log.problem, log.refusal, log.source.facts
+        if digest.records:
+            digest.signature = signing.signature()
+            digest.rows_key = f"parsed/{digest.key[:2]}/{digest.key}-{_parser_of(digest.format)}.parquet"
+            store.objects.put(digest.rows_key, parquet)
+
+
+def _surviving_batches(log: Log) -> Iterator[pa.Table]:
+    """A fault in one parser costs one file, not the night."""
+    try:
+        yield from log.batches()
+    except _NOT_THE_FILES_FAULT:
+        raise
+    except Exception as error:
+        log.problem = _crash(error)
+
+
+def _crash(error: Exception) -> str:
+    return f"its parser crashed ({type(error).__name__}: {str(error)[:200]})"
+
+
+def _tally(rows: pa.Table, digest: Digest) -> None:
+    is_malformed = pc.equal(rows["status"], "malformed")
+    faults = rows["failure"].filter(is_malformed)
+    digest.records += len(rows)
+    digest.malformed += len(faults)
+    digest.first_fault = digest.first_fault or (faults[0].as_py() if len(faults) else None)
+    digest.last_sound = pc.max(rows["position"].filter(pc.invert(is_malformed))).as_py() or digest.last_sound
+    digest.first_measured_at = digest.first_measured_at or pc.first(rows["measured_at"]).as_py()
+    digest.names_device |= "log" in pc.unique(rows["device_source"]).to_pylist()
+    digest.clocked |= min(rows["start_ns"].null_count, rows["measured_at"].null_count) < len(rows)
+
+
+def parsed_rows(store: Store, rows_key: str, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
+    with store.objects.on_disk(rows_key) as path, store.objects.explained(), pq.ParquetFile(path) as parquet:
+        for group in range(parquet.num_row_groups):
+            yield parquet.read_row_group(group, columns)

@@ -1,0 +1,1 @@
+"""Private. Reads a log together with the `run.toml` files and sidecars around it."""

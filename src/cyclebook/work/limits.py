@@ -1,0 +1,74 @@
+"""The physical rule: the least time that a row's work can take on its device."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from cyclebook.devices.catalogue import Catalogue, Device
+from cyclebook.tables.columns import distinct
+from cyclebook.work.bounds import least_work_of
+
+# Room for overclocking, and for errors in published figures.
+PEAK_MARGIN = 2
+# Bandwidth counts only for data over this many times the caches, and then only for what they cannot hold.
+CACHE_MARGIN = 2
+
+Numbers = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Limits:
+    """`least_s` is the least believable duration of each row, and 0 where there is no limit."""
+
+    least_s: Numbers
+    _rows: pa.Table
+    _flop: Numbers
+    _bytes: Numbers
+    _arithmetic_s: Numbers
+    _catalogue: Catalogue
+
+    def explain(self, row_index: int) -> str:
+        """The figures behind a row's limit, as a sentence."""
+        least_s, name = self.least_s[row_index], self._rows["device"][row_index].as_py()
+        device = self._catalogue.with_peaks(name or "")
+        if not least_s or not device:
+            return "There is no limit: the work or the device's peaks are not known."
+        amounts = [("does", self._flop[row_index], "FLOP"), ("moves", self._bytes[row_index], "B")]
+        known = [(verb, amount, unit) for verb, amount, unit in amounts if amount > 0]
+        work = " and ".join(f"{verb} at least {_prefixed(amount, unit)}" for verb, amount, unit in known)
+        if (duration_s := self._rows["duration_s"][row_index].as_py() or 0) > 0:
+            rates = " and ".join(_prefixed(amount / duration_s, f"{unit}/s") for _, amount, unit in known)
+            work += f", so {_prefixed(duration_s, 's')} means {rates}"
+        if self._arithmetic_s[row_index] == least_s:
+            peak = _prefixed(device.peak_flop_per_s or 0, "FLOP/s")
+        else:
+            peak = _prefixed(device.memory_bytes_per_s or 0, "B/s")
+        return (
+            f"The kernel {work}; the highest published peak of {device.name} is {peak}, "
+            f"and no time under {_prefixed(least_s, 's')} is believable."
+        )
+
+
+def physical_limits(rows: pa.Table, catalogue: Catalogue) -> Limits:
+    keys, codes = distinct(rows, ["device"])
+    devices = [catalogue.with_peaks(key["device"] or "") or Device("unknown") for key in keys]
+
+    def figure(name: str) -> Numbers:
+        """An unknown figure is infinite, and so limits nothing."""
+        return np.array([getattr(device, name) or np.inf for device in devices], float)[codes]
+
+    flop, moved = (amounts.fill_null(0).to_numpy() for amounts in least_work_of(rows))
+    cache = figure("cache_bytes")
+    uncached = np.where(moved > CACHE_MARGIN * cache, moved - cache, 0)
+    arithmetic_s = flop / (PEAK_MARGIN * figure("peak_flop_per_s"))
+    traffic_s = uncached / (PEAK_MARGIN * figure("memory_bytes_per_s"))
+    return Limits(np.maximum(arithmetic_s, traffic_s), rows, flop, moved, arithmetic_s, catalogue)
+
+
+def _prefixed(amount: float, unit: str) -> str:
+    """Three digits and an SI prefix, such as "27.9 µs"."""
+    rounded = float(f"{amount:.3g}")
+    power = int(np.clip(np.log10(rounded) // 3, -4, 6))
+    return f"{rounded / 1000.0**power:.3g} {'pnµm kMGTPE'[power + 4].strip()}{unit}"
