@@ -157,6 +157,6 @@ def test_transient_errors_are_retried(s3_server, bucket, monkeypatch):
         store = Store(bucket, create=True)
         assert not refusals
         refusals += [1, 2]
-        store.tables.create(FILES)
+        store.tables.prepare(FILES)
         assert not refusals
         proxy.shutdown()

@@ -207,4 +207,6 @@ def _tally(rows: pa.Table, digest: Digest) -> None:
 def parsed_rows(store: Store, rows_key: str, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
     with store.objects.on_disk(rows_key) as path, store.objects.explained(), pq.ParquetFile(path) as parquet:
         for group in range(parquet.num_row_groups):
-            yield parquet.read_row_group(group, columns)
+            # A file parsed by an earlier release lacks the columns that were declared since.
+            rows = MEASUREMENTS.conform(parquet.read_row_group(group, columns))
+            yield rows.select(columns) if columns else rows

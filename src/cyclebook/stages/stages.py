@@ -74,7 +74,7 @@ class History:
             stamps.measured |= unfinished(busy)
             stamps.summarised |= unfinished(busy)
             stamps.save(self.store)
-            self.store.tables.create(RECORDS, FILES)
+            self.store.tables.prepare(RECORDS, FILES)
             results: dict[date, Measured] = {}
             for built, evidence in self.compute.map(
                 partial(measure, self.store, self.catalogue, validator), tasks
@@ -95,7 +95,7 @@ class History:
             tasks, wanted = list(_tasks(sizes)), _summary_sources(stamps.measured)
             stamps.summarised |= unfinished(busy)
             stamps.save(self.store)
-            self.store.tables.create(RUN_SUMMARIES, FEATURES)
+            self.store.tables.prepare(RUN_SUMMARIES, FEATURES)
             results: dict[date, Summarised] = {}
             for built in self.compute.map(partial(summarise, self.store, validator), tasks):
                 results |= built

@@ -7,7 +7,7 @@ from datetime import date
 
 import pyarrow as pa
 import pyarrow.dataset as ds
-from deltalake import DeltaTable, WriterProperties, write_deltalake
+from deltalake import DeltaTable, Schema, WriterProperties, write_deltalake
 from deltalake.exceptions import DeltaError, TableNotFoundError
 from pyarrow import fs
 
@@ -37,18 +37,22 @@ class DeltaTables:
     def address(self, table: Table) -> str:
         return self._objects.address(f"tables/{table.name}")
 
-    def create(self, *tables: Table) -> None:
-        """Makes those that do not exist yet, so that workers do not race to."""
+    def prepare(self, *tables: Table) -> None:
+        """Makes tables, or gives them the columns that were declared since. Workers must not race to."""
         for table in tables:
             with self._objects.explained(DeltaError):
-                partition_by = ["day"] if table.by_day else None
-                DeltaTable.create(
+                stored = DeltaTable.create(
                     self.address(table),
                     table.schema,
                     mode="ignore",
-                    partition_by=partition_by,
+                    partition_by=["day"] if table.by_day else None,
                     configuration=_SHORT_LOG,
                 )
+                present = {field.name for field in stored.schema().fields}
+                if new := [
+                    field for field in Schema.from_arrow(table.schema).fields if field.name not in present
+                ]:
+                    stored.alter.add_columns(new)
 
     def dataset(self, table: Table, days: Sequence[date] | None = None) -> ds.Dataset:
         """The table as it stands now; empty if it was never written."""
@@ -119,6 +123,7 @@ class DeltaTables:
                 raised.append(error)
                 raise
 
+        self.prepare(table)
         listed = ", ".join(f"'{day.isoformat()}'" for day in days or ())
         try:
             with self._objects.explained(DeltaError):
