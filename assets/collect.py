@@ -1,27 +1,31 @@
-"""Collect: the only stage that reads the inbox."""
+"""Collect: copy new files from the inbox, read them, and plan the days."""
 
-from datetime import timedelta
-from zoneinfo import ZoneInfo
+from collections import Counter
 
 import dagster as dg
 from pydantic import Field
 
-from cyclebook.assets.metadata import preview
+from cyclebook.assets.metadata import EVERY_NIGHT, counts, preview
 from cyclebook.checks import asset_checks
 from cyclebook.collection.collecting import collect
-from cyclebook.resources import InboxResource, StoreResource
-
-EVERY_NIGHT = dg.FreshnessPolicy.time_window(fail_window=timedelta(hours=50), warn_window=timedelta(hours=26))
+from cyclebook.resources import InboxResource, StagesResource
+from cyclebook.stages.staleness import code_version, unbuilt_days
+from cyclebook.store.stamps import Stamps
 
 
 class CollectConfig(dg.Config):
     device: str | None = Field(default=None, description="The device of the new logs that name none.")
 
 
-@dg.asset(check_specs=asset_checks.SPECS["raw_logs"], freshness_policy=EVERY_NIGHT)
-def raw_logs(config: CollectConfig, inbox: InboxResource, store: StoreResource) -> dg.MaterializeResult:
+@dg.asset(
+    group_name="collect",
+    code_version=code_version("raw_logs"),
+    check_specs=asset_checks.SPECS["raw_logs"],
+    freshness_policy=EVERY_NIGHT,
+)
+def raw_logs(config: CollectConfig, inbox: InboxResource, stages: StagesResource) -> dg.MaterializeResult:
     """Every file that the inbox ever held, kept once by its SHA-256, with a catalogue of sightings."""
-    found = collect(inbox.open(), store.open(), config.device, ZoneInfo(store.time_zone))
+    found = collect(inbox.open(), stages.store, config.device, stages.analysis.zone)
     return dg.MaterializeResult(
         metadata={
             "files_in_inbox": found.listed,
@@ -32,4 +36,20 @@ def raw_logs(config: CollectConfig, inbox: InboxResource, store: StoreResource) 
             ),
         },
         check_results=[asset_checks.logs_arrived(found.last_arrival)],
+    )
+
+
+@dg.asset(deps=[raw_logs], group_name="collect", code_version=code_version("file_plan"))
+def file_plan(stages: StagesResource) -> dg.MaterializeResult:
+    """What each day is made of. New files are recognised and read here, each only once."""
+    plan = stages.plan()
+    waiting = unbuilt_days(Stamps.load(stages.store))
+    return dg.MaterializeResult(
+        metadata={
+            "files_read": len(plan.parsed),
+            "days": len(plan.days),
+            "days_to_build": len(waiting),
+            **counts("files", Counter(file.outcome for files in plan.days.values() for file in files)),
+            "preview": preview({"day": day, "files": len(plan.days.get(day, ()))} for day in waiting[::-1]),
+        }
     )

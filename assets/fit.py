@@ -6,22 +6,22 @@ import dagster as dg
 
 from cyclebook.assets.metadata import counts, preview, schema_of
 from cyclebook.checks import asset_checks
-from cyclebook.resources import ComputeResource, StoreResource
+from cyclebook.resources import StagesResource
+from cyclebook.stages.staleness import code_version
 from cyclebook.tables import MODEL_SCORES
 
 
 @dg.asset(
-    deps=["features"],
+    deps=["features", "series_levels"],
+    group_name="analyse",
+    code_version=code_version("cost_models"),
     kinds={"xgboost"},
     metadata=schema_of(MODEL_SCORES),
     check_specs=asset_checks.SPECS["cost_models"],
 )
-def cost_models(store: StoreResource, compute: ComputeResource) -> dg.MaterializeResult:
+def cost_models(stages: StagesResource) -> dg.MaterializeResult:
     """A model for each device, tool and kernel family, scored on held-out groups beside a naive baseline."""
-    from cyclebook.models.nightly import refit
-
-    with store.history(compute) as history, history.building("cost_models"):
-        result = refit(history.store, history.compute, store.smallest_effect)
+    result = stages.fit_models()
     scores = result.scores.sort_by([("series", "descending")])
     shown = scores.select(["device", "family", "method", "series", "mape_pct", "baseline_mape_pct"])
     return dg.MaterializeResult(

@@ -1,20 +1,24 @@
-"""How tables, counts and days are shown in Dagster. Log text goes in as table cells, never as Markdown."""
+"""How tables, counts and days are shown in Dagster."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from datetime import date
+from datetime import date, timedelta
+from itertools import islice
 from typing import Any
 
 import dagster as dg
 
+from cyclebook.checks.asset_checks import as_table
 from cyclebook.tables import Table
 
-PREVIEW_ROWS = 10
-_CELL_CHARACTERS = 200
+ROWS = "dagster/partition_row_count"
+EVERY_NIGHT = dg.FreshnessPolicy.time_window(fail_window=timedelta(hours=50), warn_window=timedelta(hours=26))
 
 
 def days_of(context: dg.AssetExecutionContext) -> list[date]:
-    return [date.fromisoformat(key) for key in context.partition_keys]
+    """A run of checks alone has none."""
+    has_days = context.has_partition_key_range and context.selected_asset_keys
+    return [date.fromisoformat(key) for key in context.partition_keys] if has_days else []
 
 
 def schema_of(table: Table) -> dict[str, Any]:
@@ -26,17 +30,9 @@ def schema_of(table: Table) -> dict[str, Any]:
     }
 
 
-def preview(rows: Iterable[Mapping[str, Any]], limit: int = PREVIEW_ROWS) -> dg.MetadataValue[Any]:
-    def cell(value: Any) -> str | int | float | None:
-        return value if isinstance(value, int | float | None) else str(value)[:_CELL_CHARACTERS]
-
-    shown = [
-        {name: cell(value) for name, value in row.items()} for row, _ in zip(rows, range(limit), strict=False)
-    ]
-    if not shown:
-        return dg.MetadataValue.text("no rows")
-    schema = dg.TableSchema([dg.TableColumn(name) for name in shown[0]])
-    return dg.MetadataValue.table([dg.TableRecord(row) for row in shown], schema)
+def preview(rows: Iterable[Mapping[str, Any]], limit: int = 10) -> dg.MetadataValue[Any]:
+    shown = list(islice(rows, limit))
+    return as_table(shown) if shown else dg.MetadataValue.text("no rows")
 
 
 def counts(prefix: str, counted: Counter[str]) -> dict[str, int]:

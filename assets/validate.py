@@ -1,62 +1,41 @@
 """Validate: sound records become measurements, and the rest go to quarantine with a reason."""
 
-from collections.abc import Iterator
-from datetime import timedelta
-
 import dagster as dg
 
-from cyclebook.assets.metadata import counts, days_of, preview, schema_of
+from cyclebook.assets.daily_tables import Results, chosen, daily_tables, write
+from cyclebook.assets.metadata import ROWS, counts, days_of, preview
+from cyclebook.building import faults
 from cyclebook.building.measurements import Measured
 from cyclebook.checks import asset_checks
-from cyclebook.errors import ContractError
-from cyclebook.planning.days import days_from
-from cyclebook.resources import ComputeResource, StoreResource
-from cyclebook.tables import FILES, MEASUREMENTS
+from cyclebook.resources import StagesResource
+from cyclebook.tables import FILES, MEASUREMENTS, QUARANTINE
 
 
 def measurements_asset(days: dg.PartitionsDefinition) -> dg.AssetsDefinition:
-    @dg.asset(
-        deps=["parsed_records"],
-        partitions_def=days,
-        backfill_policy=dg.BackfillPolicy.single_run(),
-        kinds={"deltalake", "greatexpectations"},
-        metadata=schema_of(MEASUREMENTS),
-        check_specs=asset_checks.SPECS["measurements"],
-        output_required=False,
+    @daily_tables(
+        days, [MEASUREMENTS, QUARANTINE, FILES], ["parsed_records"], {"deltalake", "greatexpectations"}
     )
-    def measurements(
-        context: dg.AssetExecutionContext, store: StoreResource, compute: ComputeResource
-    ) -> Iterator[dg.MaterializeResult[None] | dg.AssetCheckResult]:
-        """Validated timings. Rejects go to `quarantine`, and `files` accounts for every record."""
+    def measurements(context: dg.AssetExecutionContext, stages: StagesResource) -> Results:
+        """Validated timings, the rejects, and an account of every file and record."""
         from cyclebook.checks.validator import GxValidator
 
-        window = days_of(context)
-        with store.history(compute) as history:
-            try:
-                measured = history.measure(window, GxValidator())
-            except ContractError as breach:
-                yield asset_checks.table_contract(breach)
-                raise
-            lately = days_from(window[0] - timedelta(asset_checks.USUAL_SHARE_DAYS), window[-1])
-            files = history.store.tables.read(FILES, lately)
-        for day in window:
-            context.add_asset_metadata(_metadata(measured.get(day, Measured())), partition_key=str(day))
-        rejects = {day: one.rejects for day, one in measured.items()}
-        yield dg.MaterializeResult(
-            check_results=[
-                asset_checks.table_contract(),
-                asset_checks.record_rules(rejects),
-                asset_checks.usual_reject_share(window, files, store.reject_share),
-            ]
-        )
+        yield from write(context, "measurements", lambda days: stages.measure(days, GxValidator()), _describe)
+        night = stages.days_of_the_night(days_of(context))
+        unusual = faults.unusual_reject_shares(stages.store, night, stages.analysis.reject_share)
+        checks = [
+            asset_checks.warn_of("record_rules", faults.rejected_records(stages.store, night)),
+            asset_checks.warn_of("usual_reject_share", unusual),
+        ]
+        yield from chosen(context, checks)
 
     return measurements
 
 
-def _metadata(day: Measured) -> dict[str, object]:
+def _describe(built: Measured | None) -> dict[str, dict[str, object]]:
+    day = built or Measured()
+    rejects = {"quarantined": day.rejects.total(), **counts("quarantined", day.rejects)}
     return {
-        "dagster/partition_row_count": day.measurements,
-        "quarantined": day.rejects.total(),
-        **counts("quarantined", day.rejects),
-        "preview": preview(day.first_rows),
+        "measurements": {ROWS: day.measurements, **rejects, "preview": preview(day.first_rows)},
+        "quarantine": {ROWS: day.rejects.total(), **rejects},
+        "files": {ROWS: day.files},
     }

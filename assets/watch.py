@@ -1,25 +1,47 @@
-"""Watch: what got slower, and who is told."""
+"""Watch: where each series' speed changed, what that adds up to, and who is told."""
 
 from collections import Counter
 
 import dagster as dg
 
 from cyclebook.assets.metadata import counts, preview, schema_of
-from cyclebook.changes.triage import triage
-from cyclebook.resources import ComputeResource, StoreResource, WebhookResource
-from cyclebook.tables import CHANGES
+from cyclebook.resources import StagesResource, StoreResource, WebhookResource
+from cyclebook.stages.staleness import code_version
+from cyclebook.tables import CHANGES, SERIES_LEVELS
 
-_SHOWN = ("event_id", "state", "status", "kind", "device", "kernel", "ratio", "first_bad_build")
+_LEVEL = ("device", "kernel", "workload", "level_s", "runs_used")
+_EVENT = ("event_id", "state", "status", "kind", "device", "kernel", "ratio", "first_bad_build")
 
 
-@dg.asset(deps=["features"], kinds={"deltalake"}, metadata=schema_of(CHANGES))
-def changes(store: StoreResource, compute: ComputeResource, webhook: WebhookResource) -> dg.MaterializeResult:
+@dg.asset(
+    deps=["run_summaries"],
+    group_name="analyse",
+    code_version=code_version("series_levels"),
+    kinds={"deltalake"},
+    metadata=schema_of(SERIES_LEVELS),
+)
+def series_levels(stages: StagesResource) -> dg.MaterializeResult:
+    """Each series' steps in speed, and its time as it is now. Changes, models and the report read these."""
+    series, steps = stages.find_levels()
+    return dg.MaterializeResult(
+        metadata={
+            "dagster/row_count": len(series),
+            **counts("steps", Counter(steps["status"].to_pylist())),
+            "preview": preview(series.select(_LEVEL).slice(0, 10).to_pylist()),
+        }
+    )
+
+
+@dg.asset(
+    deps=[series_levels],
+    group_name="analyse",
+    code_version=code_version("changes"),
+    kinds={"deltalake"},
+    metadata=schema_of(CHANGES),
+)
+def changes(stages: StagesResource, store: StoreResource, webhook: WebhookResource) -> dg.MaterializeResult:
     """Slowdowns, speed-ups, failures and silences, grouped into events. New ones go to the webhook."""
-    with store.history(compute) as history:
-        with history.building("changes"):
-            found = triage(history.store, history.today(), store.smallest_effect)
-            webhook.announce(history.store, found.news, store.report_link())
-        waiting = webhook.deliver(history.store)
+    found = stages.find_changes(webhook, store.report_link())
     events = [event for event in found.changes if event["is_open"]]
     return dg.MaterializeResult(
         metadata={
@@ -27,7 +49,7 @@ def changes(store: StoreResource, compute: ComputeResource, webhook: WebhookReso
             **counts("open", Counter(event["kind"] for event in events)),
             "series_judged": sum(source["judged"] for source in found.watched),
             "series_with_too_little_history": sum(source["too_little_history"] for source in found.watched),
-            "alerts_waiting": waiting,
-            "preview": preview({name: event[name] for name in _SHOWN} for event in events),
+            "alerts_waiting": webhook.deliver(stages.store),
+            "preview": preview({name: event[name] for name in _EVENT} for event in events),
         }
     )

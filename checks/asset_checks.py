@@ -1,110 +1,110 @@
-"""The Dagster asset checks: what each is called, and how it is decided."""
+"""The Dagster asset checks: what each is called, and how its result is shown."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, date, datetime, timedelta
-from statistics import median
 from typing import Any
 
 import dagster as dg
-import pyarrow as pa
 
+from cyclebook.building.faults import Fault
 from cyclebook.errors import ContractError
-from cyclebook.planning.planned import PlannedFile
+from cyclebook.planning.stored import Days
+from cyclebook.wording import clip
 
 _QUIET_AFTER = timedelta(hours=20)
-_MOST_LISTED = 20
-USUAL_SHARE_DAYS = 28
-
-
-def _spec(asset: str, name: str, description: str, blocking: bool = False) -> dg.AssetCheckSpec:
-    return dg.AssetCheckSpec(name, asset=asset, description=description, blocking=blocking)
-
+_MOST_ROWS = 200
+_MOST_NAMED = 5
 
 _CONTRACT = "Great Expectations finds the declared columns, with no nulls or values that they do not allow."
-
+_CHECKS = {
+    "raw_logs": {"logs_arrived": "Something new has arrived since last night."},
+    "parsed_records": {
+        "days_have_data": "Every day of the run has at least one log with records.",
+        "files_are_whole": "No file is cut off, corrupt, empty, unreadable or in an unknown format.",
+    },
+    "measurements": {
+        "table_contract": _CONTRACT,
+        "record_rules": "No record breaks a rule of the Great Expectations suite.",
+        "usual_reject_share": "No day has an unusual share of its records in quarantine.",
+    },
+    "features": {
+        "table_contract": _CONTRACT,
+        "no_feature_errors": "No code for features or work bounds raised an error.",
+    },
+    "cost_models": {"no_drift": "The earlier models predicted the new rows as well as promised."},
+    "report": {"every_day_is_built": "The report holds every day that has been collected."},
+}
 SPECS = {
-    "raw_logs": [_spec("raw_logs", "logs_arrived", "Something new has arrived since last night.")],
-    "parsed_records": [
-        _spec("parsed_records", "days_have_data", "Every day has at least one log with records."),
-        _spec("parsed_records", "files_are_whole", "No log is cut off, corrupt or unreadable."),
-    ],
-    "measurements": [
-        _spec("measurements", "table_contract", _CONTRACT, blocking=True),
-        _spec("measurements", "record_rules", "No record breaks a rule of the Great Expectations suite."),
-        _spec(
-            "measurements", "usual_reject_share", "No day has an unusual share of its records in quarantine."
-        ),
-    ],
-    "features": [_spec("features", "table_contract", _CONTRACT, blocking=True)],
-    "cost_models": [
-        _spec("cost_models", "no_drift", "The earlier models predicted the new rows as well as promised.")
-    ],
+    asset: [
+        dg.AssetCheckSpec(name, asset=asset, description=text, blocking=name == "table_contract")
+        for name, text in checks.items()
+    ]
+    for asset, checks in _CHECKS.items()
 }
 
 
-def warn_of(name: str, what: str, faults: Sequence[str]) -> dg.AssetCheckResult:
-    return dg.AssetCheckResult(
-        check_name=name,
-        passed=not faults,
-        severity=dg.AssetCheckSeverity.WARN,
-        description=f"{what}: {len(faults):,}" if faults else None,
-        metadata={what: "; ".join(faults[:_MOST_LISTED])} if faults else {},
-    )
+def warn_of(name: str, faults: Sequence[Fault]) -> dg.AssetCheckResult:
+    rows = [dict(zip(("day", "file", "rule", "count", "reason"), fault, strict=True)) for fault in faults]
+    days = list(dict.fromkeys(str(fault.day) for fault in faults))
+    rest = f" and {len(days) - _MOST_NAMED:,} more" if len(days) > _MOST_NAMED else ""
+    return _warning(name, f"Days at fault: {', '.join(days[:_MOST_NAMED])}{rest}.", rows)
 
 
 def logs_arrived(last_arrival: datetime | None) -> dg.AssetCheckResult:
     recent = last_arrival and datetime.now(UTC) - last_arrival < _QUIET_AFTER
-    fault = (
-        f"nothing new since {last_arrival:%Y-%m-%d %H:%M} UTC" if last_arrival else "no file was ever found"
+    reason = (
+        f"Nothing new since {last_arrival:%Y-%m-%d %H:%M} UTC." if last_arrival else "No file was ever found."
     )
-    return warn_of("logs_arrived", "quiet inbox", [] if recent else [fault])
+    return _warning("logs_arrived", reason, [] if recent else [{"reason": reason}])
 
 
-def days_have_data(days: list[date], files: list[PlannedFile]) -> dg.AssetCheckResult:
-    with_data = {file.day for file in files if file.counts}
-    return warn_of("days_have_data", "days with no data", [str(day) for day in days if day not in with_data])
+def days_have_data(days: Sequence[date], files: Days) -> dg.AssetCheckResult:
+    empty = [day for day in reversed(days) if not any(file.counts for file in files.get(day, ()))]
+    return warn_of(
+        "days_have_data", [Fault(day, None, "no_data", None, "No log has records.") for day in empty]
+    )
 
 
-def files_are_whole(files: list[PlannedFile]) -> dg.AssetCheckResult:
-    damaged = [
-        f"{file.sighting.path}: {file.reason}" for file in files if file.outcome in ("partial", "unreadable")
-    ]
-    return warn_of("files_are_whole", "damaged files", damaged)
+def every_day_is_built(unbuilt: Sequence[date]) -> dg.AssetCheckResult:
+    reason = (
+        "It was collected, and is waiting to be built. The sensor next_step does so, and publishes again."
+    )
+    return warn_of("every_day_is_built", [Fault(day, None, "unbuilt", None, reason) for day in unbuilt[::-1]])
 
 
-def table_contract(breach: ContractError | None = None) -> dg.AssetCheckResult:
+def table_contract(asset: str, breach: ContractError | None = None) -> dg.AssetCheckResult:
     return dg.AssetCheckResult(
-        check_name="table_contract", passed=not breach, description=str(breach) if breach else None
+        asset_key=asset,
+        check_name="table_contract",
+        passed=not breach,
+        description=str(breach) if breach else None,
     )
-
-
-def record_rules(rejects: dict[date, Counter[str]]) -> dg.AssetCheckResult:
-    faults = [f"{day}: {count:,} {rule}" for day, rules in rejects.items() for rule, count in rules.items()]
-    return warn_of("record_rules", "rules broken, by day", faults)
-
-
-def usual_reject_share(days: list[date], files: pa.Table, floor: float) -> dg.AssetCheckResult:
-    """`files` covers these days and the weeks before them."""
-    totals = files.group_by("day").aggregate([("measurements", "sum"), ("quarantined", "sum")]).to_pylist()
-    shares = {
-        total["day"]: total["quarantined_sum"] / records
-        for total in totals
-        if (records := total["quarantined_sum"] + total["measurements_sum"])
-    }
-    faults = []
-    for day in sorted(set(days) & set(shares)):
-        before = (day - timedelta(back) for back in range(1, USUAL_SHARE_DAYS + 1))
-        usual = median([shares[earlier] for earlier in before if earlier in shares] or [0])
-        if shares[day] > max(floor, 3 * usual):
-            faults.append(f"{day}: {shares[day]:.1%}, where {usual:.1%} is usual")
-    return warn_of("usual_reject_share", "days with an unusual share", faults)
 
 
 def no_drift(scores: list[dict[str, Any]]) -> dg.AssetCheckResult:
-    faults = [
-        "{family} on {device}: {fresh_mape_pct:.1f}% off on {fresh_series:,} series".format(**score)
-        for score in scores
-        if score.get("drifted")
-    ]
-    return warn_of("no_drift", "models that drifted", faults)
+    shown = ("device", "family", "fresh_mape_pct", "fresh_series")
+    rows = [{name: score[name] for name in shown} for score in scores if score.get("drifted")]
+    return _warning("no_drift", f"Models that drifted: {len(rows):,}.", rows)
+
+
+def _warning(name: str, description: str, rows: Sequence[Mapping[str, Any]]) -> dg.AssetCheckResult:
+    if len(rows) > _MOST_ROWS:
+        description += f" The table has the first {_MOST_ROWS} of {len(rows):,} rows."
+    return dg.AssetCheckResult(
+        asset_key=next(asset for asset, checks in _CHECKS.items() if name in checks),
+        check_name=name,
+        passed=not rows,
+        severity=dg.AssetCheckSeverity.WARN,
+        description=description if rows else None,
+        metadata={"faults": len(rows)} | ({"table": as_table(rows[:_MOST_ROWS])} if rows else {}),
+    )
+
+
+def as_table(rows: Sequence[Mapping[str, Any]]) -> dg.TableMetadataValue:
+    """Text from logs goes to the UI as table cells, never as Markdown."""
+
+    def cell(value: Any) -> str | int | float | None:
+        return value if isinstance(value, int | float | None) else clip(str(value))
+
+    records = [dg.TableRecord({name: cell(value) for name, value in row.items()}) for row in rows]
+    return dg.MetadataValue.table(records, dg.TableSchema([dg.TableColumn(name) for name in rows[0]]))

@@ -8,3 +8,8 @@ compute_logs:
 
 nux:
   enabled: false
+
+# Makes the SQLite event log several times faster. With PostgreSQL it changes nothing.
+instance_class:
+  module: cyclebook.pipelines.instance
+  class: Instance

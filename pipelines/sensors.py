@@ -1,39 +1,69 @@
-"""Keeps the report in step with days that someone rebuilt from the UI, and tells of a failed night."""
+"""The sensor that turns the library's answer to "what is next?" into runs."""
+
+import time
 
 import dagster as dg
+from dagster._core.execution.backfill import BulkActionsFilter, BulkActionStatus
 
-from cyclebook.pipelines.jobs import PUBLISH
-from cyclebook.pipelines.night import PART_OF_A_NIGHT
-from cyclebook.resources import StoreResource, WebhookResource
+from cyclebook.errors import StorageError
+from cyclebook.pipelines.failures import alert_once, fail_killed_runs
+from cyclebook.pipelines.jobs import COLLECT, PUBLISH, REBUILD, is_ours, launch_of
+from cyclebook.resources import AnalysisResource, StoreResource, WebhookResource
+from cyclebook.stages.next_step import next_step
+from cyclebook.store import Store
+from cyclebook.store.lock import is_held
+from cyclebook.tables.hashing import fingerprint
+
+_STEP = ".cyclebook/step"
+_TRIES = 2
+_UNFINISHED = [dg.DagsterRunStatus[name] for name in ("QUEUED", "STARTING", "STARTED", "CANCELING")]
 
 
-@dg.sensor(job=PUBLISH, minimum_interval_seconds=30, default_status=dg.DefaultSensorStatus.RUNNING)
-def publish_after_rebuild(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
-    """Fits and publishes once after a backfill that did not include the report."""
+@dg.sensor(
+    name="next_step",
+    jobs=[COLLECT, REBUILD, PUBLISH],
+    minimum_interval_seconds=10,
+    default_status=dg.DefaultSensorStatus.RUNNING,
+)
+def launch_next_step(
+    context: dg.SensorEvaluationContext,
+    store: StoreResource,
+    analysis: AnalysisResource,
+    webhook: WebhookResource,
+) -> dg.RunRequest | dg.SkipReason:
+    """Builds every stale day and then publishes, after the schedule, a backfill or any other run."""
     instance = context.instance
-    built, published = (
-        instance.get_latest_materialization_event(dg.AssetKey(key)) for key in ("features", "report")
+    fail_killed_runs(instance, webhook, store.location)
+    try:
+        opened = Store(store.location)
+    except StorageError as error:
+        return dg.SkipReason(str(error))
+    if _is_busy(instance) or is_held(opened.objects):
+        return dg.SkipReason("A run or a backfill is under way.")
+    step = next_step(opened, analysis.open())
+    if step is None:
+        # The same step, due again after this, is new work and no retry.
+        context.update_cursor(str(time.time()))
+        return dg.SkipReason("Every collected day is built and published.")
+
+    key = fingerprint(step, context.cursor)
+    latest = [run for run in instance.get_runs(limit=50) if is_ours(run)][:_TRIES]
+    tries = [run for run in latest if run.tags.get(_STEP) == key]
+    if tries and tries[0].status is dg.DagsterRunStatus.CANCELED:
+        return dg.SkipReason(f"{step} was cancelled. It waits for the next night, or for any other run.")
+    if len(tries) < _TRIES:
+        job, assets, tags = launch_of(step)
+        return dg.RunRequest(job_name=job, asset_selection=assets, tags=tags | {_STEP: key})
+    if not tries[0].is_success:
+        return dg.SkipReason(f"{step} failed twice. It waits for the next night, or for any other run.")
+    cause = (
+        f"{step} was done twice and is still due. If cyclebook or its settings changed, reload definitions."
     )
-    if built is None or (published and published.timestamp > built.timestamp):
-        return dg.SkipReason("The report is newer than the tables.")
-    run = instance.get_run_by_id(built.run_id)
-    if run and PART_OF_A_NIGHT in run.tags:
-        return dg.SkipReason("A night publishes by itself.")
-    backfill = run and "dagster/backfill" in run.tags and instance.get_backfill(run.tags["dagster/backfill"])
-    if (run and not run.is_finished) or (backfill and backfill.status.value == "REQUESTED"):
-        return dg.SkipReason("The backfill is still going.")
-    return dg.RunRequest(run_key=built.run_id)
+    alert_once(instance, tries[0], webhook, store.location, cause)
+    return dg.SkipReason(cause)
 
 
-def alert_on_failed_night(nightly: dg.JobDefinition) -> dg.SensorDefinition:
-    @dg.run_failure_sensor(monitored_jobs=[nightly], default_status=dg.DefaultSensorStatus.RUNNING)
-    def failed_night(
-        context: dg.RunFailureSensorContext, store: StoreResource, webhook: WebhookResource
-    ) -> None:
-        """Tells the webhook that a nightly run failed."""
-        errors = [event.step_failure_data.error for event in context.get_step_failure_events()]
-        causes = [(error.cause or error).message.strip() for error in errors if error]
-        cause = causes[0] if causes else str(context.failure_event.message)
-        webhook.announce_failure(store.location, context.dagster_run.run_id, cause)
-
-    return failed_night
+def _is_busy(instance: dg.DagsterInstance) -> bool:
+    runs = instance.get_runs(dg.RunsFilter(statuses=_UNFINISHED))
+    backfills = instance.get_backfills(BulkActionsFilter(statuses=[BulkActionStatus.REQUESTED]))
+    return any(map(is_ours, runs)) or any(map(is_ours, backfills))

@@ -1,19 +1,13 @@
 """The inbox and the store. Each is a path or an object-store URL, and no asset knows which."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from zoneinfo import ZoneInfo
-
 import dagster as dg
 from pydantic import Field
 
 from cyclebook.collection.inbox import Inbox, open_inbox
-from cyclebook.devices.catalogue import load_catalogue
 from cyclebook.errors import SettingsError
-from cyclebook.resources.compute import ComputeResource
-from cyclebook.stages.stages import History
 from cyclebook.store import Store
+from cyclebook.store.known import open_or_create
+from cyclebook.store.objects import Objects
 
 
 class InboxResource(dg.ConfigurableResource["InboxResource"]):
@@ -30,34 +24,20 @@ class InboxResource(dg.ConfigurableResource["InboxResource"]):
 
 
 class StoreResource(dg.ConfigurableResource["StoreResource"]):
-    """The folder or bucket prefix that cyclebook owns, and the settings that its tables depend on."""
+    """The folder or bucket prefix that cyclebook owns."""
 
     location: str = Field(description="A path, or a URL such as s3://bucket/prefix.")
-    time_zone: str = Field(default="UTC", description="The zone in which days begin.")
-    devices: str | None = Field(default=None, description="A TOML file of devices to add to the catalogue.")
-    report_url: str | None = Field(default=None, description="Where reports/ is served, for links.")
-    smallest_effect: float = Field(default=0.02, description="The least change in speed that counts.")
-    parse_timeout_s: float = Field(default=900, description="How long a parser may take for each 100 MB.")
-    reject_share: float = Field(default=0.02, description="The least share of rejects that can be unusual.")
+    report_url: str | None = Field(default=None, description="Where its reports/ is served, for links.")
 
     def open(self) -> Store:
-        return Store(self.location, create=True)
-
-    @contextmanager
-    def history(self, compute: ComputeResource) -> Iterator[History]:
-        catalogue = load_catalogue(Path(self.devices) if self.devices else None)
-        with compute.open() as workers:
-            yield History(
-                self.open(),
-                ZoneInfo(self.time_zone),
-                catalogue,
-                workers,
-                self.smallest_effect,
-                self.parse_timeout_s,
-            )
+        return open_or_create(self.location)
 
     def report_link(self) -> str:
         if self.report_url:
             return f"{self.report_url.rstrip('/')}/latest/index.html"
-        objects, key = self.open().objects, "reports/latest/index.html"
+        objects, key = Objects(self.location), "reports/latest/index.html"
         return (objects.folder / key).as_uri() if objects.folder else objects.address(key)
+
+    def link_metadata(self) -> dict[str, dg.MetadataValue[str]]:
+        """A web page may not link to a file or a bucket, so only a report that is served gets a link."""
+        return {"link": dg.MetadataValue.url(self.report_link())} if self.report_url else {}

@@ -18,6 +18,8 @@ from cyclebook.errors import SettingsError
 
 _FILE = Path("cyclebook.toml")
 _PREFIX = "CYCLEBOOK_"
+# The variable by which `cyclebook ui` tells Dagster where it serves the reports.
+SERVED_REPORTS = "_CYCLEBOOK_SERVED_REPORTS"
 
 
 class Settings(BaseSettings):
@@ -71,15 +73,10 @@ class Settings(BaseSettings):
     ) -> tuple[PydanticBaseSettingsSource, ...]:
         return init_settings, env_settings, TomlConfigSettingsSource(settings_cls, _FILE)
 
-    def as_environment(self) -> dict[str, str]:
-        """The variables that give another process these same settings."""
-        return {
-            f"{_PREFIX}{name.upper()}": value.get_secret_value()
-            if isinstance(value, SecretStr)
-            else str(value)
-            for name, value in self
-            if value is not None
-        }
+
+def as_environment(**flags: str | None) -> dict[str, str]:
+    """The variables that give another process these flags."""
+    return {f"{_PREFIX}{name.upper()}": value for name, value in flags.items() if value is not None}
 
 
 def load_settings(**flags: Any) -> Settings:

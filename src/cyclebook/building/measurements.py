@@ -44,6 +44,7 @@ class Validator(Protocol):
 class Measured:
     """What one day came to."""
 
+    files: int = 0
     measurements: int = 0
     rejects: Counter[str] = field(default_factory=Counter)
     first_rows: list[dict[str, Any]] = field(default_factory=list)
@@ -70,7 +71,7 @@ def measure(
 ) -> tuple[dict[date, Measured], list[str]]:
     """Replaces these days in one commit a table. Gives each day's totals, and the validator's evidence."""
     accounts = [_Account(file) for files in days.values() for file in files]
-    measured, evidence = {day: Measured() for day in days}, []
+    measured, evidence = {day: Measured(len(files)) for day, files in days.items()}, []
 
     def judged() -> Iterator[pa.Table]:
         for batch in _batches(store, catalogue, accounts):

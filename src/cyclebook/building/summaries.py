@@ -56,12 +56,13 @@ select *, {_SERIES_ID} from (
 class Summarised:
     """What one day came to."""
 
+    summaries: int = 0
     series: int = 0
     first_rows: list[dict[str, Any]] = field(default_factory=list)
 
 
 def summarise(store: Store, validator: Validator, days: list[date]) -> dict[date, Summarised]:
-    connection = store.connect(days, tables=(FILES,))
+    connection = store.connect(days, tables=(), loaded=(FILES,))
     summarised = {day: Summarised() for day in days}
 
     def checked(table: Table, parts: Iterator[pa.Table]) -> Iterator[pa.Table]:
@@ -90,6 +91,8 @@ def summarise(store: Store, validator: Validator, days: list[date]) -> dict[date
         columns = [name for name in RECORDS.schema.names if name not in _UNUSED]
         connection.register("launches", store.tables.stream(RECORDS, days, columns))
         connection.execute(_GROUPED)
+        for day, count in connection.sql("select day, count(*) from grouped group by day").fetchall():
+            summarised[day].summaries = count
         store.tables.replace(RUN_SUMMARIES, checked(RUN_SUMMARIES, answer(_RUN_SUMMARIES)), days)
         store.tables.replace(FEATURES, checked(FEATURES, map(featured, answer(_SERIES_OF_THE_DAY))), days)
     return summarised

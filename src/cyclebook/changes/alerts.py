@@ -5,6 +5,7 @@ import logging
 from contextlib import suppress
 from dataclasses import dataclass, field
 from http.client import HTTPException
+from typing import Self
 from urllib.error import HTTPError
 from urllib.request import Request, urlopen
 
@@ -13,6 +14,7 @@ import msgspec
 from cyclebook.changes import wording
 from cyclebook.changes.events import Row
 from cyclebook.errors import StorageError
+from cyclebook.settings import Settings
 from cyclebook.store import Store
 
 _OUTBOX = "triage/outbox"
@@ -27,6 +29,14 @@ class Webhook:
     # The URL is a credential, so it is in no message.
     url: str | None = field(default=None, repr=False)
 
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        return cls(settings.webhook_url.get_secret_value() if settings.webhook_url else None)
+
+    def tell(self, text: str) -> bool:
+        """Sends a message at once, and says whether the webhook took it."""
+        return bool(self.url) and self._post(text)
+
     def announce(self, store: Store, events: list[Row], report_link: str) -> None:
         for event in events:
             lines = [
@@ -39,7 +49,7 @@ class Webhook:
             self._queue(store, event["event_id"], "\n".join(filter(None, lines)))
 
     def announce_failure(self, store_location: str, run_id: str, cause: str) -> None:
-        text = f"The nightly cyclebook run failed ({run_id}): {cause[:500]}"
+        text = f"A cyclebook run failed ({run_id}): {cause[:500]}"
         # Straight out if it can be, since the store may be what is broken.
         if self.url and not self._post(text):
             with suppress(StorageError):

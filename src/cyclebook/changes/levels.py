@@ -1,17 +1,22 @@
-"""Runs the detector over a store, and gives each series' time as it is now."""
+"""Runs the detector over a store, and keeps each series' steps and its time as it is now."""
 
-from typing import TYPE_CHECKING
+from datetime import date, timedelta
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from cyclebook.changes.detection import LEAST_RUNS, SCHEMA, SMALLEST_EFFECT, detect_changes
+from cyclebook.changes.detection import LEAST_RUNS, SCHEMA, detect_changes
+from cyclebook.store import Store
 from cyclebook.store.scripts import script
+from cyclebook.tables import RUN_SUMMARIES, SERIES_LEVELS, SERIES_STEPS
 from cyclebook.tables.columns import with_columns
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
+# Long enough for a daemon that was down over a holiday. What older runs confirm is history, not news.
+ALERT_DAYS = 7
 _SERIES_AT_ONCE = 2_000
 
 _POINTS = f"""
@@ -27,13 +32,62 @@ from points where run = 0 and runs >= {LEAST_RUNS}
 """
 
 
-def find_steps(connection: "DuckDBPyConnection", smallest_effect: float = SMALLEST_EFFECT) -> None:
-    """Makes the temporary tables `points` (each series' timed runs, from 0), `judged` and `steps`."""
+_STEPS = """
+create temp table series_steps as
+select *,
+    exists (from last_night where {confirms}) as was_known, exists (from long_ago where {confirms}) as is_old
+from tonight
+""".format(confirms="status = 'confirmed' and series_id = tonight.series_id and abs(run - tonight.run) <= 2")
+
+_CURRENT_TIMES = """
+create temp view current_times as
+select * rename (last_day as day, level_s as seconds, level_cycles as cycles) from series_levels
+"""
+
+
+class Levels(NamedTuple):
+    series: pa.Table
+    steps: pa.Table
+
+
+def store_levels(store: Store, today: date, smallest_effect: float) -> Levels:
+    """Writes `series_levels` and `series_steps`. Call it with the store's lock held."""
+    with store.objects.explained(), store.connect(tables=(), loaded=(RUN_SUMMARIES,)) as connection:
+        find_levels(connection, today, smallest_effect)
+        levels = Levels(
+            *(connection.table(name).to_arrow_table() for name in ("series_levels", "series_steps"))
+        )
+    store.tables.replace(SERIES_STEPS, [levels.steps])
+    store.tables.replace(SERIES_LEVELS, [levels.series])
+    return levels
+
+
+def open_levels(connection: "DuckDBPyConnection") -> None:
+    """Makes `points` (each series' timed runs, from 0), `judged` and `current_times`.
+
+    The connection must have `run_summaries` and `series_levels`.
+    """
     connection.execute(_POINTS)
-    detect_into(connection, "steps", "from points", smallest_effect)
+    connection.execute(_CURRENT_TIMES)
 
 
-def detect_into(connection: "DuckDBPyConnection", table: str, points: str, smallest_effect: float) -> None:
+def find_levels(connection: "DuckDBPyConnection", today: date, smallest_effect: float) -> None:
+    """As `open_levels`, but worked out from `run_summaries` alone."""
+    connection.execute(_POINTS)
+    _detect_into(connection, "tonight", "from points", smallest_effect)
+    # Replaying the detector on less history tells new from known with no memory of earlier runs.
+    changed = "from points semi join tonight using (series_id)"
+    for table, earlier in {
+        "last_night": "qualify day < max(day) over (partition by series_id)",
+        "long_ago": f"where day < '{today - timedelta(ALERT_DAYS)}'",
+    }.items():
+        _detect_into(connection, table, f"{changed} {earlier}", smallest_effect)
+    connection.execute(_STEPS)
+    connection.execute(script(__package__, "series_levels"))
+    connection.execute(_CURRENT_TIMES)
+
+
+def _detect_into(connection: "DuckDBPyConnection", table: str, points: str, smallest_effect: float) -> None:
     """Makes a temporary table of the steps in `points`, a query that gives rows of the table of that name."""
     query = f"select series, run, median_s from ({points}) join judged using (series_id) order by series"
     series, run, seconds = (column.to_numpy() for column in connection.sql(query).to_arrow_table().columns)
@@ -50,8 +104,3 @@ def detect_into(connection: "DuckDBPyConnection", table: str, points: str, small
         f"create temp table {table} as select series_id, run, ratio, status "
         "from detected join judged using (series) where run is not null"
     )
-
-
-def find_current_times(connection: "DuckDBPyConnection") -> None:
-    """Makes the temporary table `current_times`, after `find_steps`."""
-    connection.execute(script(__package__, "current_times"))

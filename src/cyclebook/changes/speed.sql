@@ -1,10 +1,10 @@
--- Signals from `steps`. `steps_last_night` and `steps_long_ago` are what the detector found in less history.
+-- Signals from `series_steps`.
 insert into signals by name
 with spans as (
     select *, coalesce(lag(run) over series, 0) as level_start, lead(run) over series as level_end
-    from steps window series as (partition by series_id order by run)
+    from series_steps window series as (partition by series_id order by run)
 ), levels as (
-    select series_id, spans.run, status,
+    select series_id, spans.run, status, was_known, is_old,
         median(median_s) filter (points.run < spans.run) as before_s,
         median(median_s) filter (points.run >= spans.run) as after_s,
         ln(after_s / before_s) as shift,
@@ -12,7 +12,7 @@ with spans as (
         any_value(runs) as runs
     from spans join points using (series_id)
     where points.run >= level_start and points.run < coalesce(level_end, runs)
-    group by series_id, spans.run, status
+    group by series_id, spans.run, status, was_known, is_old
 ), undone as (
     -- The first later step that takes back three quarters of this one.
     select step.series_id, step.run, step.kind, step.before_s, min(later.run) as undone_at
@@ -41,10 +41,8 @@ select kind, status, chosen.series_id, chosen.device, chosen.tool, chosen.day as
     good.run_id as last_good_run, bad.run_id as first_bad_run,
     (after_s - before_s) * summary.samples as time_lost_s,
     exists (from undone where series_id = chosen.series_id and run = chosen.run) as is_over,
-    last.day < newest.day - 1
-        or exists (from steps_last_night where status = 'confirmed' and series_id = chosen.series_id and abs(run - chosen.run) <= 2) as was_known,
-    exists (from steps_long_ago where status = 'confirmed' and series_id = chosen.series_id and abs(run - chosen.run) <= 2)
-        or last.day < getvariable('alerts_from') as is_old
+    chosen.was_known or last.day < newest.day - 1 as was_known,
+    chosen.is_old or last.day < getvariable('alerts_from') as is_old
 from chosen
 join points as bad on bad.series_id = chosen.series_id and bad.run = start
 join points as good on good.series_id = chosen.series_id and good.run = start - 1

@@ -8,18 +8,23 @@ import pyarrow as pa
 
 from cyclebook.changes.events import Row, describe, events_of, ranked
 from cyclebook.changes.ledger import Acceptance, acceptances, keep_identities
-from cyclebook.changes.levels import detect_into, find_steps
+from cyclebook.changes.levels import ALERT_DAYS, open_levels
 from cyclebook.errors import CyclebookError
 from cyclebook.store import Store
 from cyclebook.store.scripts import script
 from cyclebook.store.stamps import Stamps
-from cyclebook.tables import CHANGED_SERIES, CHANGES, FILES, RUN_SUMMARIES, WATCHED
+from cyclebook.tables import (
+    CHANGED_SERIES,
+    CHANGES,
+    FILES,
+    RUN_SUMMARIES,
+    SERIES_LEVELS,
+    SERIES_STEPS,
+    WATCHED,
+)
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
-
-# Long enough for a daemon that was down over a holiday. What older runs confirm is history, not news.
-ALERT_DAYS = 7
 
 _WATCHED = """
 select device, tool, count(distinct judged.series_id) as judged,
@@ -36,9 +41,10 @@ class Triage:
     watched: list[Row]
 
 
-def triage(store: Store, today: date, smallest_effect: float) -> Triage:
-    with store.objects.explained(), store.connect(tables=(FILES,), loaded=(RUN_SUMMARIES,)) as connection:
-        members = _members(connection, today, smallest_effect)
+def triage(store: Store, today: date) -> Triage:
+    loaded = (FILES, RUN_SUMMARIES, SERIES_LEVELS, SERIES_STEPS)
+    with store.objects.explained(), store.connect(tables=(), loaded=loaded) as connection:
+        members = _members(connection, today)
         watched = connection.sql(_WATCHED).to_arrow_table()
     events = events_of(members)
     keep_identities(store, events)
@@ -56,17 +62,10 @@ def triage(store: Store, today: date, smallest_effect: float) -> Triage:
     return Triage(changes, is_news, watched.to_pylist())
 
 
-def _members(connection: "DuckDBPyConnection", today: date, smallest_effect: float) -> list[Row]:
-    find_steps(connection, smallest_effect)
+def _members(connection: "DuckDBPyConnection", today: date) -> list[Row]:
+    open_levels(connection)
     connection.execute("set variable today = ?", [today])
     connection.execute("set variable alerts_from = ?", [today - timedelta(ALERT_DAYS)])
-    # Replaying the detector on less history tells new from known with no memory of earlier runs.
-    changed = "from points semi join steps using (series_id)"
-    before_tonight = f"{changed} qualify day < max(day) over (partition by series_id)"
-    detect_into(connection, "steps_last_night", before_tonight, smallest_effect)
-    detect_into(
-        connection, "steps_long_ago", f"{changed} where day < getvariable('alerts_from')", smallest_effect
-    )
     for name in ("runs", "speed", "absences"):
         connection.execute(script(__package__, name))
     members: list[Row] = connection.sql(script(__package__, "members")).to_arrow_table().to_pylist()

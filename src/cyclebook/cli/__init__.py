@@ -1,12 +1,13 @@
 """The `cyclebook` command. Its modules are private, and import what is heavy inside each command."""
 
+import gc
 import logging
 import sys
 import traceback
 
 import typer
 
-from cyclebook.cli import changes, compare, models, pipeline, queries, upkeep
+from cyclebook.cli import changes, compare, models, pipeline, queries, ui, upkeep
 from cyclebook.cli.output import progress
 from cyclebook.errors import CyclebookError
 
@@ -23,7 +24,7 @@ app = typer.Typer(
 for command in (
     pipeline.demo,
     pipeline.run,
-    pipeline.ui,
+    ui.ui,
     queries.inspect,
     queries.sql,
     models.predict,
@@ -38,6 +39,8 @@ for command in (
 
 
 def main() -> None:
+    # Dagster and GX make millions of lasting objects as they load. By default, all are searched again and again.
+    gc.set_threshold(200_000, 20, 100)
     logging.getLogger("cyclebook").addHandler(logging.StreamHandler())
     try:
         app()
@@ -47,3 +50,5 @@ def main() -> None:
     except Exception:
         traceback.print_exc()
         sys.exit(ERROR_EXIT)
+    finally:
+        gc.freeze()  # And again on exit.

@@ -1,5 +1,6 @@
 """Commands that use what was learned: predictions, and the best configurations."""
 
+from datetime import date
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -78,7 +79,7 @@ def best(
     row_format: FormatOption = RowFormat.table,
 ) -> None:
     """Show the fastest valid configuration for each device and workload."""
-    from cyclebook.changes.levels import find_current_times, find_steps
+    from cyclebook.changes.levels import find_levels
     from cyclebook.devices.catalogue import load_catalogue
     from cyclebook.models.best import find_best, native_records
     from cyclebook.settings import load_settings
@@ -89,8 +90,8 @@ def best(
     opened = Store(settings.store)
     device = device and load_catalogue(settings.devices).canonical(device)
     with opened.connect(tables=(), loaded=(RUN_SUMMARIES,)) as connection:
-        find_steps(connection, settings.smallest_effect)
-        find_current_times(connection)
+        # Not the stored levels, which a store lacks between its days being built and its next report.
+        find_levels(connection, date.today(), settings.smallest_effect)
         find_best(connection)
         query = """from best_configurations
             where contains(kernel, ?) and device = coalesce(?, device) and tool = coalesce(?, tool)"""

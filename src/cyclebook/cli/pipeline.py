@@ -1,7 +1,5 @@
-"""Commands that run the pipeline. Only these reach up to Dagster."""
+"""Commands that run the pipeline. Only these and `ui` reach up to Dagster."""
 
-import os
-import sys
 from datetime import date, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,6 +13,7 @@ from cyclebook.cli.output import progress
 from cyclebook.errors import SettingsError
 
 if TYPE_CHECKING:
+    from cyclebook.changes.alerts import Webhook
     from cyclebook.settings import Settings
     from cyclebook.store import Store
 
@@ -65,76 +64,67 @@ def demo(
         run_night(settings.model_copy(update={"inbox": inbox, "webhook_url": None}))
 
 
-def ui(
-    inbox: InboxArgument = None,
-    store: StoreOption = None,
-    host: Annotated[str, typer.Option(help="The UI has no login: leave it on loopback.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(help="The port to serve on.")] = 3000,
-) -> None:
-    """Start the Dagster UI and daemon, on the same store and run history as `run`."""
-    from cyclebook.pipelines.home import dagster_home
-    from cyclebook.settings import load_settings
-
-    settings = load_settings(inbox=inbox, store=store)
-    home = dagster_home(_checked_store(settings, create=True))
-    workspace = home / "cyclebook-workspace.yaml"
-    module = "{module_name: cyclebook.pipelines.definitions, location_name: cyclebook}"
-    workspace.write_text(f"load_from: [python_module: {module}]\n")
-    progress(f"Starting the Dagster UI at http://{host}:{port}. Stop it with Ctrl-C.")
-    command = [
-        "-m",
-        "dagster",
-        "dev",
-        "-w",
-        str(workspace),
-        "-h",
-        host,
-        "-p",
-        str(port),
-        "--log-level",
-        "warning",
-    ]
-    environment = os.environ | settings.as_environment() | {"DAGSTER_HOME": str(home)}
-    # Dagster would point to `dg dev`, which needs a project layout that an installed package lacks.
-    environment.setdefault("PYTHONWARNINGS", "ignore:Function `dev_command`")
-    os.execve(sys.executable, [sys.executable, *command], environment)
-
-
 def run_night(settings: "Settings", device: str | None = None, span: tuple[date, date] | None = None) -> None:
-    store = _checked_store(settings, create=bool(settings.inbox))
+    from cyclebook.changes.alerts import Webhook
+
+    webhook = Webhook.of(settings)
+    try:
+        _run_night(settings, webhook, device, span)
+    except Exception as error:
+        # Run from cron, this is the nightly run, and no daemon is watching it.
+        webhook.announce_failure(settings.store, f"{datetime.now():%Y%m%d-%H%M%S}", str(error))
+        raise
+
+
+def _run_night(
+    settings: "Settings", webhook: "Webhook", device: str | None, span: tuple[date, date] | None
+) -> None:
+    store = checked_store(settings, create=bool(settings.inbox))
 
     import dagster as dg
 
     from cyclebook.cli.summary import print_summary
     from cyclebook.pipelines.assembly import build_definitions
+    from cyclebook.pipelines.failures import fail_killed_runs
     from cyclebook.pipelines.home import dagster_home
     from cyclebook.pipelines.night import Night
+    from cyclebook.resources.stages import open_stages
 
+    definitions = build_definitions(settings)
     with dg.DagsterInstance.from_config(str(dagster_home(store))) as instance:
-        night = Night(build_definitions(settings), instance, progress)
-        try:
-            if settings.inbox:
-                night.collect(device)
-            night.build(span)
-        except Exception as error:
-            # Run from cron, this is the nightly run, and no daemon is watching it.
-            night.resources["webhook"].announce_failure(
-                settings.store, f"{datetime.now():%Y%m%d-%H%M%S}", str(error)
-            )
-            raise
-    print_summary(night.outcome, store, device)
+        fail_killed_runs(instance, webhook, store.location)
+        with open_stages(
+            *((definitions.resources or {})[name] for name in ("store", "analysis", "compute"))
+        ) as stages:
+            night = Night(definitions, instance, stages, progress)
+            try:
+                if settings.inbox:
+                    night.collect(device)
+                night.finish(span)
+            except dg.DagsterExecutionInterruptedError:
+                raise KeyboardInterrupt from None
+            print_summary(night, device)
 
 
-def _checked_store(settings: "Settings", create: bool) -> "Store":
+def checked_store(settings: "Settings", create: bool) -> "Store":
     """Finds a wrong inbox or device file before a store is made or Dagster is loaded."""
+    from cyclebook.changes.alerts import Webhook
     from cyclebook.collection.inbox import open_inbox
     from cyclebook.devices.catalogue import load_catalogue
     from cyclebook.store import Store
+    from cyclebook.store.known import has_vanished, open_or_create
 
     load_catalogue(settings.devices)
     if settings.inbox:
         open_inbox(settings.inbox)
-    return Store(settings.store, create=create)
+    if not create:
+        return Store(settings.store)
+    # Deleting a store and running again is how one starts afresh, so this is told and not refused.
+    if has_vanished(settings.store):
+        news = f"The store at {settings.store} has vanished, so a new one is begun. Is its disk mounted?"
+        progress(news)
+        Webhook.of(settings).tell(news)
+    return open_or_create(settings.store, even_if_vanished=True)
 
 
 def _span(first: datetime | None, last: datetime | None, zone: str) -> tuple[date, date]:

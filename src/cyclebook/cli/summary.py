@@ -1,8 +1,10 @@
 """The few lines that close a run."""
 
 from collections import Counter
+from datetime import date
 from typing import TYPE_CHECKING
 
+from cyclebook.building.faults import NOT_WHOLE, feature_errors
 from cyclebook.changes.wording import coverage
 from cyclebook.cli.output import plain
 from cyclebook.planning.digests import Digest, Parsed
@@ -10,25 +12,24 @@ from cyclebook.store import Store
 from cyclebook.tables import CHANGES, FILES, MODEL_SCORES, WATCHED
 
 if TYPE_CHECKING:
-    from cyclebook.pipelines.night import Outcome
+    from cyclebook.pipelines.night import Night
 
 _MOST_LISTED = 5
 
 
-def print_summary(outcome: "Outcome", store: Store, device: str | None) -> None:
-    lines = [] if outcome.new_files is None else [("New files", f"{outcome.new_files:,}")]
-    if device and not outcome.new_files:
+def print_summary(night: "Night", device: str | None) -> None:
+    store, days = night.stages.store, sorted(night.stages.built)
+    lines = [] if night.new_files is None else [("New files", f"{night.new_files:,}")]
+    if device and not night.new_files:
         lines.append(("Note", "--device names only new files. Name those collected before in a run.toml."))
-    lines += _reread(outcome.parsed)
-    lines += (
-        _rebuilt(outcome, store) if outcome.days else [("Days", "nothing new: every table is up to date")]
-    )
-    if "cost_models" in outcome.published:
+    lines += _reread(night.stages.parsed)
+    lines += _rebuilt(days, store) if days else [("Days", "nothing new: every table is up to date")]
+    if "cost_models" in night.published:
         statuses = Counter(store.tables.read(MODEL_SCORES)["status"].to_pylist())
         lines.append(
             ("Models", f"{statuses['fitted']:,} fitted, {statuses['too_little_data']:,} with too little data")
         )
-    if "changes" in outcome.published:
+    if "changes" in night.published:
         kinds = Counter(
             f"{event['kind']} ({event['status']})"
             for event in store.tables.read(CHANGES).to_pylist()
@@ -43,28 +44,31 @@ def print_summary(outcome: "Outcome", store: Store, device: str | None) -> None:
                 else f"none open. {coverage(store.tables.read(WATCHED).to_pylist())}",
             )
         )
-    if outcome.warnings:
-        lines.append(("Checks", f"{', '.join(dict.fromkeys(outcome.warnings))} warned"))
+    if night.warnings:
+        lines.append(("Checks", f"{', '.join(dict.fromkeys(night.warnings))} warned"))
     lines.append(("Report", store.objects.address("reports/latest/index.html")))
     for label, text in lines:
         print(f"{label:<13} {plain(text)}")
 
 
-def _rebuilt(outcome: "Outcome", store: Store) -> list[tuple[str, str]]:
-    files = store.tables.read(FILES, outcome.days).sort_by("path").to_pylist()
+def _rebuilt(days: list[date], store: Store) -> list[tuple[str, str]]:
+    files = store.tables.read(FILES, days).sort_by("path").to_pylist()
+    errors = feature_errors(store, days)
     outcomes = Counter(file["outcome"] for file in files)
-    span = " to ".join(dict.fromkeys(map(str, (outcome.days[0], outcome.days[-1]))))
-    faults = [
-        f"{file['path']}: {file['reason']}"
-        for file in files
-        if file["outcome"] in ("partial", "empty", "unrecognised", "unreadable")
-    ]
+    span = " to ".join(dict.fromkeys(map(str, (days[0], days[-1]))))
+    faults = [f"{file['path']}: {file['reason']}" for file in files if file["outcome"] in NOT_WHOLE]
     return [
-        ("Days", f"{len(outcome.days):,} rebuilt ({span})"),
+        ("Days", f"{len(days):,} rebuilt ({span})"),
         ("Their files", ", ".join(f"{count:,} {name}" for name, count in outcomes.most_common()) or "none"),
         *_listed(faults),
         ("Measurements", f"{sum(file['measurements'] for file in files):,}"),
         ("Quarantined", f"{sum(file['quarantined'] for file in files):,}"),
+        *(
+            [("Features", f"failed for {sum(fault.number or 0 for fault in errors):,} series")]
+            if errors
+            else []
+        ),
+        *_listed([f"{fault.file}: {fault.reason}" for fault in errors]),
     ]
 
 

@@ -4,6 +4,7 @@ A multiprocessing pool cannot be started from a Dask worker, and its workers wou
 store after their parent was killed.
 """
 
+import gc
 import os
 import subprocess
 import sys
@@ -13,7 +14,7 @@ from collections.abc import Callable
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 
-from cyclebook.compute.interface import Answer, Casualty, Item
+from cyclebook.compute.interface import Answer, Item, WorkerFailure
 
 
 class Child:
@@ -23,17 +24,17 @@ class Child:
 
     def call(
         self, work: Callable[[Item], Answer], item: Item, seconds: float | None = None
-    ) -> Answer | Casualty:
+    ) -> Answer | WorkerFailure:
         """Raises what `work` raises. A process that dies gets a second try: the machine may be at fault."""
         for _ in range(2):
             if self._is_retired:
-                return Casualty("was cancelled")
+                return WorkerFailure("was cancelled")
             process = self._process or self._start()
             try:
                 self._connection.send((work, item))
                 if not self._connection.poll(seconds):
                     self._stop()
-                    return Casualty(f"did not finish within {seconds:,.0f} s")
+                    return WorkerFailure(f"did not finish within {seconds:,.0f} s")
                 succeeded, answer = self._connection.recv()
             except (EOFError, ConnectionError):
                 self._stop()
@@ -41,7 +42,7 @@ class Child:
             if not succeeded:
                 raise answer
             return answer  # type: ignore[no-any-return]
-        return Casualty(f"ended its process, with exit code {process.returncode}")
+        return WorkerFailure(f"ended its process, with exit code {process.returncode}")
 
     def retire(self) -> None:
         self._is_retired = True
@@ -74,6 +75,7 @@ def serve(descriptor: int) -> None:
         os.read(0, 1)
         os._exit(1)
 
+    gc.set_threshold(200_000, 20, 100)  # As in `cyclebook.cli.main`.
     threading.Thread(target=die_with_parent, daemon=True).start()
     connection = Connection(descriptor)
     while True:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from cyclebook.compute.child import Child
-from cyclebook.compute.interface import Answer, Casualty, Compute, Item
+from cyclebook.compute.interface import Answer, Compute, Item, WorkerFailure
 from cyclebook.errors import SettingsError
 
 _PATIENCE_S = 30
@@ -24,7 +24,7 @@ class _Cluster:
 
     def map_guarded(
         self, work: Callable[[Item], Answer], items: Sequence[Item], seconds: Sequence[float]
-    ) -> Iterator[Answer | Casualty]:
+    ) -> Iterator[Answer | WorkerFailure]:
         return self._gather([(work, *pair) for pair in zip(items, seconds, strict=True)], _call_in_child)
 
     def _gather(self, calls: list[tuple[Any, ...]], run: Callable[[bytes], Any]) -> Iterator[Any]:

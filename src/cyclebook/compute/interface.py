@@ -9,7 +9,7 @@ Answer = TypeVar("Answer")
 
 
 @dataclass(frozen=True)
-class Casualty:
+class WorkerFailure:
     """In place of an answer, when the work hung or took its process down."""
 
     cause: str
@@ -21,7 +21,7 @@ class Compute(Protocol):
 
     def map_guarded(
         self, work: Callable[[Item], Answer], items: Sequence[Item], seconds: Sequence[float]
-    ) -> Iterator[Answer | Casualty]:
+    ) -> Iterator[Answer | WorkerFailure]:
         """The same for work that cannot be trusted, with a time limit for each item."""
 
 
@@ -33,5 +33,5 @@ class InProcess:
 
     def map_guarded(
         self, work: Callable[[Item], Answer], items: Sequence[Item], seconds: Sequence[float]
-    ) -> Iterator[Answer | Casualty]:
+    ) -> Iterator[Answer | WorkerFailure]:
         return map(work, items)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from queue import LifoQueue
 
 from cyclebook.compute.child import Child
-from cyclebook.compute.interface import Answer, Casualty, Compute, Item
+from cyclebook.compute.interface import Answer, Compute, Item, WorkerFailure
 from cyclebook.errors import CyclebookError
 
 
@@ -24,14 +24,14 @@ class _LocalCores:
             yield from map(work, items)
             return
         for answer in self.map_guarded(work, items, [None] * len(items)):
-            if isinstance(answer, Casualty):
+            if isinstance(answer, WorkerFailure):
                 raise CyclebookError(f"a task {answer.cause}. If memory ran out, set fewer `workers`")
             yield answer
 
     def map_guarded(
         self, work: Callable[[Item], Answer], items: Sequence[Item], seconds: Sequence[float | None]
-    ) -> Iterator[Answer | Casualty]:
-        def call(item: Item, limit: float | None) -> Answer | Casualty:
+    ) -> Iterator[Answer | WorkerFailure]:
+        def call(item: Item, limit: float | None) -> Answer | WorkerFailure:
             child = self._idle.get()
             try:
                 return child.call(work, item, limit)

@@ -11,8 +11,7 @@ import pyarrow.compute as pc
 from msgspec.structs import replace
 
 from cyclebook import features
-from cyclebook.changes.detection import SMALLEST_EFFECT
-from cyclebook.changes.levels import find_current_times, find_steps
+from cyclebook.changes.levels import open_levels
 from cyclebook.compute import Compute
 from cyclebook.models import shelf
 from cyclebook.models.audit import audit
@@ -23,7 +22,15 @@ from cyclebook.models.succession import review
 from cyclebook.models.training import Group, Trained, train
 from cyclebook.store import Store
 from cyclebook.store.scripts import script
-from cyclebook.tables import ESTIMATE_AUDITS, FEATURES, FILES, MODEL_PREDICTIONS, MODEL_SCORES, RUN_SUMMARIES
+from cyclebook.tables import (
+    ESTIMATE_AUDITS,
+    FEATURES,
+    FILES,
+    MODEL_PREDICTIONS,
+    MODEL_SCORES,
+    RUN_SUMMARIES,
+    SERIES_LEVELS,
+)
 from cyclebook.tables.columns import with_columns
 from cyclebook.tables.hashing import fingerprint
 
@@ -45,11 +52,13 @@ class Refit:
     reconsidered: list[dict[str, Any]]
 
 
-def refit(store: Store, compute: Compute, smallest_effect: float = SMALLEST_EFFECT) -> Refit:
+def refit(store: Store, compute: Compute) -> Refit:
     entries = shelf.usable_entries(store)
-    with store.objects.explained(), store.connect(tables=(FILES,), loaded=(RUN_SUMMARIES,)) as connection:
-        find_steps(connection, smallest_effect)
-        find_current_times(connection)
+    with (
+        store.objects.explained(),
+        store.connect(tables=(), loaded=(FILES, RUN_SUMMARIES, SERIES_LEVELS)) as connection,
+    ):
+        open_levels(connection)
         latest_days = [day for (day,) in connection.sql("select distinct day from current_times").fetchall()]
         connection.register("features", store.tables.dataset(FEATURES, latest_days))
         connection.execute(script(__package__, "points"))

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from cyclebook.compute import Casualty, Compute
+from cyclebook.compute import Compute, WorkerFailure
 from cyclebook.errors import LogError, SettingsError, StorageError
 from cyclebook.formats import Facts
 from cyclebook.formats.parsing import Log, open_log
@@ -105,7 +105,7 @@ class Digests:
             answers = self._compute.map_guarded(partial(digest_file, self._store), some, limits)
             made = [
                 Digest(reading.key, _parser_of(None), problem=f"its parser {answer.cause}")
-                if isinstance(answer, Casualty)
+                if isinstance(answer, WorkerFailure)
                 else answer
                 for reading, answer in zip(some, answers, strict=True)
             ]

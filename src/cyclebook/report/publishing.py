@@ -1,6 +1,7 @@
 """Where a report's files go in the store, and in what order."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -8,7 +9,6 @@ from typing import Any
 
 import msgspec
 
-from cyclebook.changes.detection import SMALLEST_EFFECT
 from cyclebook.devices.catalogue import Catalogue, load_catalogue
 from cyclebook.report.page import render_page
 from cyclebook.report.queries import Queries
@@ -24,6 +24,7 @@ _DATA_DOCS = "reports/latest/data_docs"
 class Published:
     address: str
     summary: dict[str, Any]
+    unbuilt: Sequence[date]
 
 
 def publish(
@@ -31,10 +32,10 @@ def publish(
     day: date,
     data_docs: Path | None,
     catalogue: Catalogue | None = None,
-    smallest_effect: float = SMALLEST_EFFECT,
+    unbuilt: Sequence[date] = (),
 ) -> Published:
     """Reports on the store as it stands, in `reports/DAY/` and `reports/latest/`."""
-    with Queries(store, day, catalogue or load_catalogue(), smallest_effect) as queries:
+    with Queries(store, day, catalogue or load_catalogue(), unbuilt) as queries:
         simulated = queries.one("simulation")["simulated"]
         sections = [build(queries) for build in SECTIONS]
     summary = msgspec.to_builtins(
@@ -56,14 +57,16 @@ def publish(
         )
         # The page goes last, so that whoever can open it finds everything that it links to.
         store.objects.put(f"reports/{folder}/index.html", page.encode())
-    return Published(store.objects.address("reports/latest/index.html"), summary)
+    return Published(store.objects.address("reports/latest/index.html"), summary, unbuilt)
 
 
 def _replace_data_docs(store: Store, folder: Path) -> None:
     paths = sorted(path for path in folder.rglob("*") if path.is_file())
     files = {f"{_DATA_DOCS}/{path.relative_to(folder).as_posix()}": path for path in paths}
+    stored = {entry.key: entry.size for entry in store.objects.list(_DATA_DOCS)}
     for key, path in files.items():
-        store.objects.put(key, path)
-    for entry in store.objects.list(_DATA_DOCS):
-        if entry.key not in files:
-            store.objects.delete(entry.key)
+        # Only the indexes and suites are rewritten. Fonts, images and each result's page stay as they are.
+        is_fixed = key.startswith((f"{_DATA_DOCS}/static/", f"{_DATA_DOCS}/validations/"))
+        if not (is_fixed and stored.get(key) == path.stat().st_size):
+            store.objects.put(key, path)
+    store.objects.delete(*stored.keys() - files.keys())

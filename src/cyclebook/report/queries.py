@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any, Self
 
-from cyclebook.changes.levels import find_current_times, find_steps
+from cyclebook.changes.levels import open_levels
 from cyclebook.devices.catalogue import Catalogue
 from cyclebook.models.best import find_best
 from cyclebook.store import Store
 from cyclebook.store.scripts import script
-from cyclebook.tables import FEATURES, FILES, RECORDS, RUN_SUMMARIES, STORED, Table
+from cyclebook.tables import FEATURES, RECORDS, SERIES_STEPS, STORED, Table
 
 Row = dict[str, Any]
 
-_SMALL_TABLES = [table for table in STORED if table not in (RECORDS, FEATURES, RUN_SUMMARIES, FILES)]
+_READ_WHOLE = [table for table in STORED if table not in (RECORDS, FEATURES, SERIES_STEPS)]
 
 
 @dataclass(frozen=True)
@@ -26,13 +26,14 @@ class Rows:
 
 
 class Queries:
-    def __init__(self, store: Store, day: date, catalogue: Catalogue, smallest_effect: float) -> None:
+    def __init__(self, store: Store, day: date, catalogue: Catalogue, unbuilt: Sequence[date]) -> None:
         self.day = day
         self.catalogue = catalogue
+        # Days that were collected, and that the tables do not hold in full.
+        self.unbuilt = unbuilt
         self._store = store
-        self._connection = store.connect(tables=_SMALL_TABLES, loaded=(RUN_SUMMARIES, FILES))
-        find_steps(self._connection, smallest_effect)
-        find_current_times(self._connection)
+        self._connection = store.connect(tables=(), loaded=_READ_WHOLE)
+        open_levels(self._connection)
         find_best(self._connection)
         self.run("shared.sql")
 

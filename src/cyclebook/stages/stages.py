@@ -1,147 +1,200 @@
-"""The history's stages, as the assets call them: each takes the lock, builds, and stamps what it built."""
+"""The stages, as the assets call them. Each takes the lock, does its work, and stamps what it built."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
-from datetime import date, datetime
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime, timedelta
 from functools import partial
-from importlib.metadata import version
-from zoneinfo import ZoneInfo
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-from cyclebook import features
+from cyclebook.building import validation_results
 from cyclebook.building.measurements import Measured, Validator, measure
 from cyclebook.building.summaries import Summarised, summarise
-from cyclebook.building.validation_results import add_results
-from cyclebook.changes.detection import SMALLEST_EFFECT
+from cyclebook.changes.alerts import Webhook
+from cyclebook.changes.levels import Levels, store_levels
+from cyclebook.changes.triage import Triage, triage
 from cyclebook.compute import Compute
-from cyclebook.devices.catalogue import Catalogue
-from cyclebook.planning.digests import Digests
+from cyclebook.planning.digests import Digests, Parsed
 from cyclebook.planning.plan import Plan, make_plan
+from cyclebook.planning.stored import Days, load_days, save_days
+from cyclebook.stages import staleness
+from cyclebook.stages.analysis import Analysis
 from cyclebook.store import Store
 from cyclebook.store.stamps import Stamps, restamp, unfinished
 from cyclebook.store.upkeep import tidy
 from cyclebook.tables import FEATURES, FILES, RECORDS, RUN_SUMMARIES
-from cyclebook.tables.hashing import fingerprint
 
-# Raise it when validation, device naming or summaries change: every day is then stale.
-RULES_VERSION = 1
+if TYPE_CHECKING:
+    from cyclebook.models.nightly import Refit
+    from cyclebook.report import Published
+
 # A task is whole days, committed together. Smaller ones spread better, and lose less when killed.
 _TASK_RECORDS = 1_000_000
 _TASK_DAYS = 366
-
-WHOLE_HISTORY = ("changes", "data_docs", "cost_models", "report")
+# Days built within this time of each other belong to one night. Nights are further apart.
+_ONE_NIGHT = timedelta(hours=12)
 
 
 @dataclass
-class History:
+class Stages:
     store: Store
-    zone: ZoneInfo
-    catalogue: Catalogue
+    analysis: Analysis
     compute: Compute
-    smallest_effect: float = SMALLEST_EFFECT
-    parse_timeout_s: float = 900
-
-    def today(self) -> date:
-        return datetime.now(self.zone).date()
+    # What has been done through this object, for a closing summary.
+    parsed: list[Parsed] = field(default_factory=list)
+    built: set[date] = field(default_factory=set)
 
     def plan(self) -> Plan:
+        """Parses the files that are new, and stores what each day is made of."""
         with self.store.locked():
-            return self._plan()
+            stamps = Stamps.load(self.store)
+            digests = Digests(self.store, self.compute, self.analysis.parse_timeout_s)
+            plan = make_plan(self.store, self.analysis.zone, digests)
+            stamps.plan = staleness.plan_source(self.store, self.analysis)
+            stamps.planned_on = self.analysis.today()
+            stamps.planned = staleness.day_sources(plan.days, self.analysis)
+            save_days(self.store, plan.days, stamps.planned)
+            stamps.save(self.store)
+            if staleness.unbuilt_days(stamps) or staleness.stale_stages(stamps, self.analysis):
+                tidy(self.store, {file.digest.rows_key for files in plan.days.values() for file in files})
+            self.parsed += plan.parsed
+            return plan
 
-    def tidy(self) -> None:
+    def planned_files(self, days: Iterable[date]) -> Days:
+        """The files of those days that have any. What is lost of `plan/` or `parsed/` is made again."""
         with self.store.locked():
-            tidy(self.store, self._plan())
-
-    def _plan(self) -> Plan:
-        return make_plan(self.store, self.zone, Digests(self.store, self.compute, self.parse_timeout_s))
-
-    def stale_days(self, plan: Plan) -> list[date]:
-        stamps, wanted = Stamps.load(self.store), self._sources(plan, plan.days)
-        summaries = _summary_sources(wanted)
-        return [
-            day
-            for day in sorted({*wanted, *stamps.measured, *stamps.summarised})
-            if (stamps.measured.get(day), stamps.summarised.get(day)) != (wanted.get(day), summaries.get(day))
-        ]
+            planned, wanted = self._planned_stamps().planned, set(days)
+            stored = load_days(self.store, {day: planned[day] for day in planned if day in wanted})
+            if stored is None or not self._are_parsed(stored):
+                return {day: files for day, files in self.plan().days.items() if day in wanted}
+            return stored
 
     def measure(self, days: list[date], validator: Validator) -> dict[date, Measured]:
         with self.store.locked():
-            plan, stamps = self._plan(), Stamps.load(self.store)
-            wanted = self._sources(plan, days)
-            sizes = {day: sum(file.digest.records for file in plan.files_of([day])) for day in days}
-            busy = {day: size for day, size in sizes.items() if day in wanted or day in stamps.measured}
-            tasks = [{day: plan.files_of([day]) for day in task} for task in _tasks(busy)]
-            stamps.measured |= unfinished(busy)
-            stamps.summarised |= unfinished(busy)
-            stamps.save(self.store)
-            self.store.tables.prepare(RECORDS, FILES)
+            files, stamps = self.planned_files(days), Stamps.load(self.store)
+            sizes = {
+                day: sum(file.digest.records for file in files.get(day, ()))
+                for day in days
+                if day in files or day in stamps.measured
+            }
+            tasks = [{day: files.get(day, []) for day in task} for task in _tasks(sizes)]
+            stamps.measured |= unfinished(sizes)
+            self._begin_days(stamps, sizes)
             results: dict[date, Measured] = {}
-            for built, evidence in self.compute.map(
-                partial(measure, self.store, self.catalogue, validator), tasks
-            ):
-                results |= built
-                add_results(self.store, evidence)
-                restamp(stamps.measured, built, wanted)
-                stamps.save(self.store)
+            work = partial(measure, self.store, self.analysis.catalogue, validator)
+            with self.store.tables.shared_with_workers(RECORDS, FILES):
+                for built, evidence in self.compute.map(work, tasks):
+                    results |= built
+                    validation_results.add_results(self.store, evidence)
+                    restamp(stamps.measured, built, stamps.planned)
+                    stamps.save(self.store)
             return results
 
     def summarise(self, days: list[date], validator: Validator) -> dict[date, Summarised]:
         with self.store.locked():
             stamps = Stamps.load(self.store)
-            busy = [day for day in days if day in stamps.measured or day in stamps.summarised]
-            sizes = dict.fromkeys(busy, 0)
-            for file in self.store.tables.read(FILES, busy).select(["day", "measurements"]).to_pylist():
+            sizes = {day: 0 for day in days if day in stamps.measured or day in stamps.summarised}
+            for file in (
+                self.store.tables.read(FILES, list(sizes)).select(["day", "measurements"]).to_pylist()
+            ):
                 sizes[file["day"]] += file["measurements"]
-            tasks, wanted = list(_tasks(sizes)), _summary_sources(stamps.measured)
-            stamps.summarised |= unfinished(busy)
-            stamps.save(self.store)
-            self.store.tables.prepare(RUN_SUMMARIES, FEATURES)
+            wanted = staleness.summary_sources(stamps.measured)
+            self._begin_days(stamps, sizes)
             results: dict[date, Summarised] = {}
-            for built in self.compute.map(partial(summarise, self.store, validator), tasks):
-                results |= built
-                restamp(stamps.summarised, built, wanted)
-                stamps.save(self.store)
+            with self.store.tables.shared_with_workers(RUN_SUMMARIES, FEATURES):
+                for built in self.compute.map(partial(summarise, self.store, validator), list(_tasks(sizes))):
+                    results |= built
+                    restamp(stamps.summarised, built, wanted)
+                    stamps.save(self.store)
             return results
 
-    @contextmanager
-    def building(self, stage: str) -> Iterator[None]:
-        """Wraps a stage that covers the whole history. It is current once the block has ended."""
+    def days_of_the_night(self, days: Iterable[date]) -> list[date]:
+        """These days and those built just before, so that one range's checks do not hide another's."""
+        return sorted({*days, *_still_recent(Stamps.load(self.store))})
+
+    def find_levels(self) -> Levels:
+        with self._whole_history("series_levels"):
+            return store_levels(self.store, self.analysis.today(), self.analysis.smallest_effect)
+
+    def find_changes(self, webhook: Webhook, report_link: str) -> Triage:
+        """Alerts are queued before the stage counts as done, so that none is lost to a kill."""
+        with self._whole_history("changes", reads_levels=True):
+            found = triage(self.store, self.analysis.today())
+            webhook.announce(self.store, found.news, report_link)
+        return found
+
+    def fit_models(self) -> "Refit":
+        from cyclebook.models.nightly import refit
+
+        with self._whole_history("cost_models", reads_levels=True):
+            return refit(self.store, self.compute)
+
+    def render_data_docs(self, render: Callable[[list[str], Path], None]) -> int:
+        """Gives the number of validation results that they show."""
+        with self._whole_history("data_docs"), validation_results.new_site(self.store) as folder:
+            results = validation_results.latest_results(self.store)
+            render(results, folder)
+        return len(results)
+
+    def publish(self) -> "Published":
+        from cyclebook.report import publish
+
+        with (
+            self._whole_history("report", reads_levels=True) as stamps,
+            validation_results.stored_site(self.store) as site,
+        ):
+            unbuilt = staleness.unbuilt_days(stamps)
+            return publish(self.store, self.analysis.today(), site, self.analysis.catalogue, unbuilt)
+
+    def mark_stale(self, first: date, last: date) -> None:
         with self.store.locked():
             stamps = Stamps.load(self.store)
-            stamps.whole.pop(stage, None)
-            stamps.save(self.store)
-            yield
-            stamps.whole[stage] = self._whole_source(stage, stamps)
+            stamps.measured |= unfinished(day for day in stamps.measured if first <= day <= last)
             stamps.save(self.store)
 
-    def outdated_stages(self) -> list[str]:
+    def _planned_stamps(self) -> Stamps:
+        """A stage can be launched by itself, with files collected or settings changed since the last plan."""
         stamps = Stamps.load(self.store)
-        outdated = [one for one in WHOLE_HISTORY if stamps.whole.get(one) != self._whole_source(one, stamps)]
-        return list(dict.fromkeys([*outdated, "report"])) if outdated else []
+        if stamps.plan == staleness.plan_source(self.store, self.analysis):
+            return stamps
+        self.plan()
+        return Stamps.load(self.store)
 
-    def _whole_source(self, stage: str, stamps: Stamps) -> str:
-        sources: list[object] = [
-            version("cyclebook"),
-            sorted(stamps.summarised.items()),
-            self.smallest_effect,
-        ]
-        if stage in ("changes", "report"):
-            sources.append(self.today())  # A day with no logs is news too.
-        if stage == "report":
-            sources.append({name: stamp for name, stamp in stamps.whole.items() if name != stage})
-        return fingerprint(sources)
+    def _are_parsed(self, days: Days) -> bool:
+        needed = {file.digest.rows_key for files in days.values() for file in files} - {None}
+        return not needed or needed <= {entry.key for entry in self.store.objects.list("parsed")}
 
-    def _sources(self, plan: Plan, days: Iterable[date]) -> dict[date, str]:
-        rules = fingerprint(RULES_VERSION, self.catalogue.devices)
-        return {
-            day: fingerprint(rules, [file.built_from() for file in plan.days[day]])
-            for day in days
-            if day in plan.days
-        }
+    def _begin_days(self, stamps: Stamps, days: Iterable[date]) -> None:
+        """Whoever builds a day, and for whatever reason, all that follows from it is stale."""
+        if begun := list(days):
+            stamps.summarised |= unfinished(begun)
+            stamps.recent = _still_recent(stamps) | dict.fromkeys(begun, datetime.now(UTC))
+            stamps.whole = {}
+            stamps.save(self.store)
+            self.built.update(begun)
+
+    @contextmanager
+    def _whole_history(self, stage: str, reads_levels: bool = False) -> Iterator[Stamps]:
+        """The stage is current once the block has ended."""
+        with self.store.locked():
+            stamps = self._planned_stamps()
+            if reads_levels and "series_levels" in staleness.stale_stages(stamps, self.analysis):
+                self.find_levels()
+                stamps = Stamps.load(self.store)
+            if stamps.whole.keys() & {stage, "report"}:
+                stamps.whole = {
+                    name: one for name, one in stamps.whole.items() if name not in (stage, "report")
+                }
+                stamps.save(self.store)
+            yield stamps
+            stamps.whole[stage] = staleness.whole_source(stage, stamps, self.analysis)
+            stamps.save(self.store)
 
 
-def _summary_sources(measured: Mapping[date, str]) -> dict[date, str]:
-    return {day: f"{stamp}.{features.VERSION}" for day, stamp in measured.items()}
+def _still_recent(stamps: Stamps) -> dict[date, datetime]:
+    since = datetime.now(UTC) - _ONE_NIGHT
+    return {day: built_at for day, built_at in stamps.recent.items() if built_at > since}
 
 
 def _tasks(records: Mapping[date, int]) -> Iterator[list[date]]:

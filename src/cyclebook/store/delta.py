@@ -2,12 +2,15 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from datetime import date
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pyarrow as pa
 import pyarrow.dataset as ds
-from deltalake import DeltaTable, Schema, WriterProperties, write_deltalake
+from deltalake import DeltaTable, PostCommitHookProperties, Schema, WriterProperties, write_deltalake
 from deltalake.exceptions import DeltaError, TableNotFoundError
 from pyarrow import fs
 
@@ -20,11 +23,12 @@ _ROW_GROUP_ROWS = 65_536
 # The writer queues several batches, and holds a whole file until it is full.
 _QUEUED_ROWS = 4_096
 _FILE_BYTES = 32 << 20
+_COMMITS_A_CHECKPOINT = 10
 # Old versions are vacuumed, so their log entries need not stay. Nor do column statistics, which make a
 # table of many days slow to open.
 _SHORT_LOG = {
     "delta.dataSkippingNumIndexedCols": "0",
-    "delta.checkpointInterval": "10",
+    "delta.checkpointInterval": str(_COMMITS_A_CHECKPOINT),
     "delta.logRetentionDuration": "interval 1 days",
     "delta.deletedFileRetentionDuration": "interval 1 days",
 }
@@ -33,37 +37,73 @@ _SHORT_LOG = {
 class DeltaTables:
     def __init__(self, objects: Objects) -> None:
         self._objects = objects
+        self._open: dict[str, DeltaTable] | None = None
+        self._downloads: Path | None = None
+
+    def __reduce__(self) -> tuple[type["DeltaTables"], tuple[Objects]]:
+        return type(self), (self._objects,)
 
     def address(self, table: Table) -> str:
         return self._objects.address(f"tables/{table.name}")
 
-    def prepare(self, *tables: Table) -> None:
-        """Makes tables, or gives them the columns that were declared since. Workers must not race to."""
-        for table in tables:
+    @contextmanager
+    def kept_open(self) -> Iterator[None]:
+        """While the lock is held no table changes unseen, so each log and data file is fetched only once."""
+        with TemporaryDirectory(prefix="cyclebook-") as scratch:
+            self._open, self._downloads = {}, Path(scratch)
+            try:
+                yield
+            finally:
+                self._open = self._downloads = None
+
+    @contextmanager
+    def shared_with_workers(self, *tables: Table) -> Iterator[None]:
+        """Workers must not race to make or migrate these tables, and what they commit must be seen."""
+        opened = [self.prepare(table) for table in tables]
+        try:
+            yield
+        finally:
             with self._objects.explained(DeltaError):
-                stored = DeltaTable.create(
-                    self.address(table),
-                    table.schema,
-                    mode="ignore",
-                    partition_by=["day"] if table.by_day else None,
-                    configuration=_SHORT_LOG,
-                )
-                present = {field.name for field in stored.schema().fields}
-                if new := [
-                    field for field in Schema.from_arrow(table.schema).fields if field.name not in present
-                ]:
-                    stored.alter.add_columns(new)
+                for stored in opened:
+                    stored.update_incremental()
+
+    def prepare(self, table: Table) -> DeltaTable:
+        """Makes the table, or gives it the columns that were declared since it was made."""
+        with self._objects.explained(DeltaError):
+            stored = self._stored(table) or DeltaTable.create(
+                self.address(table),
+                table.schema,
+                mode="ignore",
+                partition_by=["day"] if table.by_day else None,
+                configuration=_SHORT_LOG,
+            )
+            present = {field.name for field in stored.schema().fields}
+            if new := [
+                field for field in Schema.from_arrow(table.schema).fields if field.name not in present
+            ]:
+                stored.alter.add_columns(new)
+        return self._keep(table, stored)
+
+    def _stored(self, table: Table) -> DeltaTable | None:
+        """None if it was never written."""
+        if self._open and table.name in self._open:
+            return self._open[table.name]
+        with self._objects.explained(DeltaError), suppress(TableNotFoundError):
+            return self._keep(table, DeltaTable(self.address(table)))
+        return None
+
+    def _keep(self, table: Table, stored: DeltaTable) -> DeltaTable:
+        if self._open is not None:
+            self._open[table.name] = stored
+        return stored
 
     def dataset(self, table: Table, days: Sequence[date] | None = None) -> ds.Dataset:
         """The table as it stands now; empty if it was never written."""
-        if days is not None and not days:
+        stored = self._stored(table) if days is None or days else None
+        if stored is None:
             return ds.dataset(table.schema.empty_table())
+        chosen = None if days is None else [("day", "in", [day.isoformat() for day in days])]
         with self._objects.explained(DeltaError):
-            try:
-                stored = DeltaTable(self.address(table))
-            except TableNotFoundError:
-                return ds.dataset(table.schema.empty_table())
-            chosen = None if days is None else [("day", "in", [day.isoformat() for day in days])]
             return stored.to_pyarrow_dataset(
                 filesystem=self._filesystem(table), file_pruning_predicate=chosen, schema=table.schema
             )
@@ -73,12 +113,19 @@ class DeltaTables:
         fragments = self.dataset(table).get_fragments()
         return {ds.get_partition_keys(part.partition_expression).get("day") for part in fragments} - {None}
 
-    def vacuum(self, table: Table) -> None:
-        """Deletes every data file that the current version does not use, those of killed writers too."""
-        with self._objects.explained(DeltaError), suppress(TableNotFoundError):
-            DeltaTable(self.address(table)).vacuum(
-                0, dry_run=False, enforce_retention_duration=False, full=True
-            )
+    def vacuum(self, *tables: Table) -> None:
+        """Deletes every data file that the current version does not use, those of killed writers too.
+
+        Delta Lake's own vacuum reads the log again and adds two commits, which every later reader must fetch.
+        """
+        listed = [entry.key for entry in self._objects.list("tables") if "/_delta_log/" not in entry.key]
+        unused: list[str] = []
+        for table in tables:
+            files = [key for key in listed if key.startswith(f"tables/{table.name}/")]
+            if files and (stored := self._stored(table)):
+                in_use = {Path(uri).name for uri in stored.file_uris()}
+                unused += [key for key in files if Path(key).name not in in_use]
+        self._objects.delete(*unused)
 
     def _filesystem(self, table: Table) -> fs.FileSystem | None:
         """Arrow's own. With Delta Lake's, which goes through Python, a process can abort as it ends."""
@@ -94,9 +141,28 @@ class DeltaTables:
             path, fs.S3FileSystem(region=region, endpoint_override=endpoint, retry_strategy=retries)
         )
 
-    def read(self, table: Table, days: Sequence[date] | None = None) -> pa.Table:
+    def read(
+        self, table: Table, days: Sequence[date] | None = None, columns: Sequence[str] | None = None
+    ) -> pa.Table:
+        dataset = self.dataset(table, days)
+        if self._downloads and not self._objects.folder and isinstance(dataset, ds.FileSystemDataset):
+            dataset = self._downloaded(table, dataset, self._downloads)
         with self._objects.explained():
-            return self.dataset(table, days).to_table()
+            return dataset.to_table(columns and list(columns))
+
+    def _downloaded(self, table: Table, remote: ds.FileSystemDataset, folder: Path) -> ds.Dataset:
+        def local(part: ds.Fragment) -> ds.Fragment:
+            # A data file never changes, and its name is unique.
+            copy = folder / Path(part.path).name
+            if not copy.exists():
+                self._objects.download(f"tables/{table.name}/{part.path}", copy.with_suffix(".part"))
+                copy.with_suffix(".part").rename(copy)
+            return remote.format.make_fragment(str(copy), disk, part.partition_expression)
+
+        disk = fs.LocalFileSystem()
+        with ThreadPoolExecutor(8) as pool:
+            parts = list(pool.map(local, remote.get_fragments()))
+        return ds.FileSystemDataset(parts, table.schema, remote.format, disk)
 
     def stream(self, table: Table, days: Sequence[date], columns: Sequence[str]) -> pa.RecordBatchReader:
         """One row group at a time. Arrow's own scan reads ahead of a slow consumer until memory is full."""
@@ -123,17 +189,20 @@ class DeltaTables:
                 raised.append(error)
                 raise
 
-        self.prepare(table)
+        stored = self.prepare(table)
+        if isinstance(parts, list) and not any(map(len, parts)) and not stored.file_uris():
+            return  # Many tables are empty night after night, and a commit would only lengthen their logs.
+        # Only a checkpoint lets old log entries go.
+        is_checkpoint = (stored.version() + 1) % _COMMITS_A_CHECKPOINT == 0
         listed = ", ".join(f"'{day.isoformat()}'" for day in days or ())
         try:
             with self._objects.explained(DeltaError):
                 write_deltalake(
-                    self.address(table),
+                    stored,
                     pa.RecordBatchReader.from_batches(table.schema, batches()),
                     mode="overwrite",
                     predicate=None if days is None else f"day IN ({listed})",
-                    partition_by=["day"] if table.by_day else None,
-                    configuration=_SHORT_LOG,
+                    post_commithook_properties=PostCommitHookProperties(cleanup_expired_logs=is_checkpoint),
                     target_file_size=_FILE_BYTES,
                     writer_properties=WriterProperties(
                         compression="ZSTD", max_row_group_size=_ROW_GROUP_ROWS

@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 import msgspec
 
 from cyclebook.errors import StorageError
-from cyclebook.store.objects import Objects
+from cyclebook.store.objects import Entry, Objects
 
 Record = TypeVar("Record", bound=msgspec.Struct)
 
@@ -23,24 +23,29 @@ class Journal(Generic[Record]):
     def read(self) -> list[Record]:
         """Every record, oldest first."""
         try:
-            return [self._decoder.decode(line) for line in self._lines(self._segments())]
+            return [self._decoder.decode(line) for line in self._lines(self._keys())]
         except msgspec.DecodeError as error:
             raise StorageError(f"{self._objects.address(self._prefix)} is damaged: {error}") from error
 
     def append(self, records: Sequence[Record]) -> None:
         if not records:
             return
-        segments = self._segments()
+        segments = self._keys()
         merged = segments if len(segments) >= _MOST_SEGMENTS else []
         lines = [*self._lines(merged), *map(msgspec.json.encode, records)]
         number = int(segments[-1].rpartition("/")[2].partition(".")[0]) + 1 if segments else 1
+        self._objects.remembered.pop(self._prefix, None)
         if not self._objects.create(f"{self._prefix}/{number:010}.jsonl", b"\n".join(lines) + b"\n"):
             raise StorageError(f"another run wrote to {self._objects.address(self._prefix)} at the same time")
-        for segment in merged:
-            self._objects.delete(segment)
+        self._objects.delete(*merged)
 
-    def _segments(self) -> list[str]:
-        return [entry.key for entry in self._objects.list(self._prefix) if entry.key.endswith(".jsonl")]
+    def segments(self) -> list[Entry]:
+        """Its files. They change with every append, and can be listed without the lock."""
+        listed = self._objects.once(self._prefix, self._objects.list)
+        return [entry for entry in listed if entry.key.endswith(".jsonl")]
+
+    def _keys(self) -> list[str]:
+        return [entry.key for entry in self.segments()]
 
     def _lines(self, segments: list[str]) -> list[bytes]:
         with ThreadPoolExecutor(8) as pool:

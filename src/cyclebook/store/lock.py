@@ -34,7 +34,7 @@ class _Holder(msgspec.Struct):
     released: bool = False
 
 
-def _this_host() -> str:
+def this_host() -> str:
     # Containers can share a host name while numbering their processes apart.
     with suppress(OSError):
         return f"{socket.gethostname()} {os.readlink('/proc/self/ns/pid')}"  # noqa: PTH115
@@ -43,7 +43,7 @@ def _this_host() -> str:
 
 @contextmanager
 def locked(objects: Objects) -> Iterator[None]:
-    holder = _Holder(_this_host(), os.getpid())
+    holder = _Holder(this_host(), os.getpid())
     key = objects.lock_key = _acquire(objects, holder)
     finished = threading.Event()
 
@@ -58,7 +58,7 @@ def locked(objects: Objects) -> Iterator[None]:
     try:
         yield
     finally:
-        objects.lock_key = None
+        objects.lock_key, objects.remembered = None, {}
         finished.set()
         heart.join()
         holder.released = True
@@ -71,6 +71,15 @@ def check_still_held(objects: Objects) -> None:
     """Stops a writer that was taken for dead, or a worker that has outlived its run, before it commits."""
     if objects.lock_key and objects.list(_FOLDER)[-1].key != objects.lock_key:
         raise StorageError(f"another run has taken over {objects.location}, so this one stops")
+
+
+def is_held(objects: Objects) -> bool:
+    """Whether a live run seems to hold the lock. For another host's, that goes by its last heartbeat."""
+    entries = objects.list(_FOLDER)
+    state = objects.get(entries[-1].key) if entries else None
+    if not state or _has_ended(msgspec.json.decode(state, type=_Holder)):
+        return False
+    return time.time() - entries[-1].modified.timestamp() < DEAD_AFTER_S
 
 
 def _acquire(objects: Objects, holder: _Holder) -> str:
@@ -88,8 +97,7 @@ def _acquire(objects: Objects, holder: _Holder) -> str:
             key = f"{_FOLDER}/{number:012}"
             # A slow waiter could make a number that has since been cleared away: only the highest counts.
             if objects.create(key, msgspec.json.encode(holder)) and objects.list(_FOLDER)[-1].key == key:
-                for old in keys:
-                    objects.delete(old)
+                objects.delete(*keys)
                 return key
         elif state != last_state:
             if last_state is None:
@@ -101,7 +109,7 @@ def _acquire(objects: Objects, holder: _Holder) -> str:
 
 
 def _has_ended(holder: _Holder) -> bool:
-    if holder.released or holder.host != _this_host():
+    if holder.released or holder.host != this_host():
         return holder.released
     try:
         return psutil.Process(holder.pid).status() == psutil.STATUS_ZOMBIE

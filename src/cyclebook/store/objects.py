@@ -1,14 +1,14 @@
 """Named bytes in a folder or under a bucket prefix. Every write is atomic."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
 from functools import cached_property
 from mimetypes import guess_type
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 from urllib.parse import unquote, urlsplit
 
 from obstore.exceptions import AlreadyExistsError, BaseError
@@ -24,6 +24,8 @@ _RETRIES: "RetryConfig" = {
     "retry_timeout": timedelta(seconds=60),
     "backoff": {"init_backoff": timedelta(milliseconds=200), "max_backoff": timedelta(seconds=5), "base": 2},
 }
+
+Fetched = TypeVar("Fetched")
 
 
 class Entry(NamedTuple):
@@ -48,6 +50,8 @@ class Objects:
     def __init__(self, location: str, lock_key: str | None = None) -> None:
         # The lock that writes are being made under, if any.
         self.lock_key = lock_key
+        # What only the lock's holder changes, by key or prefix, so that it is fetched once under each lock.
+        self.remembered: dict[str, Any] = {}
         self.folder = local_folder(location)
         self.location = str(self.folder or location.rstrip("/"))
 
@@ -63,6 +67,14 @@ class Objects:
 
     def address(self, key: str) -> str:
         return f"{self.location}/{key}"
+
+    def once(self, name: str, fetch: Callable[[str], Fetched]) -> Fetched:
+        """Whoever changes the object or prefix `name` must update `remembered`."""
+        if not self.lock_key:
+            return fetch(name)
+        if name not in self.remembered:
+            self.remembered[name] = fetch(name)
+        return cast(Fetched, self.remembered[name])
 
     def list(self, prefix: str = "") -> list[Entry]:
         with self.explained():
@@ -113,9 +125,11 @@ class Objects:
             return bool(self._client.put(key, content, mode="create"))
         return False
 
-    def delete(self, key: str) -> None:
-        with self.explained(), suppress(FileNotFoundError):
-            self._client.delete(key)
+    def delete(self, *keys: str) -> None:
+        # A bucket takes many in one request. On disk, a file that is already gone would stop the rest.
+        for some in keys if self.folder else filter(None, [keys]):
+            with self.explained(), suppress(FileNotFoundError):
+                self._client.delete(some)
 
     @contextmanager
     def explained(self, *also: type[Exception]) -> Iterator[None]:

@@ -1,29 +1,35 @@
-"""Records what each stage was last built from. That is how a stale day is known."""
+"""`built.json`: what each day and stage was last built from, as fingerprints. So staleness is known."""
 
 from collections.abc import Iterable, Mapping
-from datetime import date
+from datetime import date, datetime
 
 import msgspec
 
 from cyclebook.errors import StorageError
-from cyclebook.store import Store
 from cyclebook.store.lock import check_still_held
+from cyclebook.store.store import Store
 
 _KEY = "built.json"
 
 
 class Stamps(msgspec.Struct):
-    """Read and write them with the store's lock held. A day is left out if it is known to be empty."""
+    """Write them with the store's lock held. A day is left out if it is known to be empty."""
 
+    # What the plan was made from, on which day, and what it says that each day is made of.
+    plan: str = ""
+    planned_on: date | None = None
+    planned: dict[date, str] = {}
     measured: dict[date, str] = {}
     summarised: dict[date, str] = {}
+    # The days that were built lately, and when. Checks cover them all.
+    recent: dict[date, datetime] = {}
     # For the stages that cover the whole history, by name.
     whole: dict[str, str] = {}
 
     @classmethod
     def load(cls, store: Store) -> "Stamps":
         try:
-            return msgspec.json.decode(store.objects.get(_KEY) or b"{}", type=cls)
+            return msgspec.json.decode(store.objects.once(_KEY, store.objects.get) or b"{}", type=cls)
         except msgspec.DecodeError as error:
             raise StorageError(
                 f"{store.objects.address(_KEY)} is damaged: `cyclebook rebuild` remakes it"
@@ -31,7 +37,10 @@ class Stamps(msgspec.Struct):
 
     def save(self, store: Store) -> None:
         check_still_held(store.objects)
-        store.objects.put(_KEY, msgspec.json.encode(self))
+        content = msgspec.json.encode(self)
+        store.objects.put(_KEY, content)
+        if store.objects.lock_key:
+            store.objects.remembered[_KEY] = content
 
 
 def unfinished(days: Iterable[date]) -> dict[date, str]:

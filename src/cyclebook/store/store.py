@@ -1,61 +1,45 @@
-"""The store's layout and format version."""
+"""A store: its objects, its tables and its lock."""
 
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from datetime import date
 from tempfile import gettempdir
 from typing import TYPE_CHECKING
 from uuid import uuid4
 
-import msgspec
-
 from cyclebook.errors import StorageError
 from cyclebook.store.delta import DeltaTables
 from cyclebook.store.lock import locked
+from cyclebook.store.migration import create_marker, migrate, read_marker
 from cyclebook.store.objects import Objects
 from cyclebook.tables import RECORDS, STORED, Table
 
 if TYPE_CHECKING:
     import duckdb
 
-FORMAT_VERSION = 1
-_MARKER = "store.json"
-
-
-class _Marker(msgspec.Struct):
-    format_version: int
-    # Tells this store from an earlier one at the same place.
-    id: str = ""
-
 
 class Store:
     def __init__(self, location: str, *, create: bool = False) -> None:
         self.objects = Objects(location)
         self.tables = DeltaTables(self.objects)
-        folder = self.objects.folder
-        if create and not self.objects.exists(_MARKER):
-            self.objects.create(_MARKER, msgspec.json.encode(_Marker(FORMAT_VERSION, uuid4().hex)))
-        content = None if folder and not folder.is_dir() else self.objects.get(_MARKER)
-        if content is None:
+        marker = read_marker(self.objects) or (create_marker(self.objects) if create else None)
+        if marker is None:
             raise StorageError(f"there is no store at {self.location}: make one with `cyclebook run INBOX`")
-        try:
-            marker = msgspec.json.decode(content, type=_Marker)
-        except msgspec.DecodeError as error:
-            raise StorageError(f"{self.objects.address(_MARKER)} is damaged: {error}") from error
-        self.id, version = marker.id, marker.format_version
-        if version > FORMAT_VERSION:
-            raise StorageError(
-                f"the store at {self.location} has format version {version}, and this release reads up to "
-                f"{FORMAT_VERSION}: upgrade cyclebook"
-            )
+        self.id, self._marker = marker.id, marker
 
     @property
     def location(self) -> str:
         return self.objects.location
 
-    def locked(self) -> AbstractContextManager[None]:
-        """Held by whoever writes. Readers of tables and reports need no lock."""
-        return locked(self.objects)
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Held by whoever writes, who may take it again. Readers of tables and reports need no lock."""
+        if self.objects.lock_key:
+            yield
+            return
+        with locked(self.objects), self.tables.kept_open():
+            migrate(self.objects, self._marker)
+            yield
 
     @staticmethod
     def raw_key(sha256: str) -> str:
@@ -83,8 +67,9 @@ class Store:
         for table in tables:
             connection.register(table.name, self.tables.dataset(table, days if table.by_day else None))
         for table in loaded:
-            connection.register("stored", self.tables.dataset(table))
+            connection.register("stored", self.tables.read(table, days if table.by_day else None))
             connection.execute(f"create temp table {table.name} as from stored")
+            connection.unregister("stored")
         if RECORDS in tables:
             connection.execute(
                 "create temp view measurements as select * exclude (rule, reason) from records "

@@ -1,22 +1,19 @@
 """Clears away what nothing refers to, and makes a store forget all that it derived."""
 
+from collections.abc import Container
 from datetime import date
 
 from cyclebook.errors import StorageError
-from cyclebook.planning.plan import Plan
-from cyclebook.store import Store
 from cyclebook.store.stamps import Stamps, unfinished
+from cyclebook.store.store import Store
 from cyclebook.tables import STORED
 
 
-def tidy(store: Store, plan: Plan) -> None:
-    """Done before a run writes, so that a reader has until the next run to finish with replaced files."""
-    for table in STORED:
-        store.tables.vacuum(table)
-    in_use = {file.digest.rows_key for files in plan.days.values() for file in files}
-    for entry in store.objects.list("parsed"):
-        if entry.key.endswith(".parquet") and entry.key not in in_use:
-            store.objects.delete(entry.key)
+def tidy(store: Store, parsed_in_use: Container[str | None]) -> None:
+    """Done before a night writes, so that a reader has until the next one to finish with replaced files."""
+    store.tables.vacuum(*STORED)
+    parsed = [entry.key for entry in store.objects.list("parsed") if entry.key.endswith(".parquet")]
+    store.objects.delete(*(key for key in parsed if key not in parsed_in_use))
 
 
 def forget_derived(store: Store) -> None:
@@ -28,8 +25,7 @@ def forget_derived(store: Store) -> None:
             days |= store.tables.days(table)
         except StorageError:
             damaged.append(f"tables/{table.name}")
-    Stamps(unfinished(days), unfinished(days)).save(store)
+    Stamps(measured=unfinished(days), summarised=unfinished(days)).save(store)
     # Digests go before the rows that they point to.
-    for prefix in ("parsed/digests", "parsed", "models", "validation", *damaged):
-        for entry in store.objects.list(prefix):
-            store.objects.delete(entry.key)
+    for prefix in ("parsed/digests", "parsed", "plan", "models", "validation", *damaged):
+        store.objects.delete(*(entry.key for entry in store.objects.list(prefix)))

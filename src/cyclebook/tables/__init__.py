@@ -1,6 +1,6 @@
 """Private. Every table, declared once: its Arrow schema, its contract and its docs come from here."""
 
-from cyclebook.tables.changes import CHANGED_SERIES, CHANGES, WATCHED
+from cyclebook.tables.changes import CHANGED_SERIES, CHANGES, SERIES_LEVELS, SERIES_STEPS, WATCHED
 from cyclebook.tables.declaration import Column, Table
 from cyclebook.tables.history import (
     FEATURES,
@@ -19,6 +19,8 @@ STORED = (
     RECORDS,
     FEATURES,
     RUN_SUMMARIES,
+    SERIES_LEVELS,
+    SERIES_STEPS,
     MODEL_SCORES,
     MODEL_PREDICTIONS,
     ESTIMATE_AUDITS,
@@ -41,6 +43,8 @@ __all__ = [
     "RECORDS",
     "RUN_SUMMARIES",
     "SERIES_KEY",
+    "SERIES_LEVELS",
+    "SERIES_STEPS",
     "STORED",
     "WATCHED",
     "Column",

@@ -14,6 +14,37 @@ _RATIO = Column("ratio", NUMBER, "The time after over the time before.")
 _TIME_LOST = Column("time_lost_s", NUMBER, "In each run, over all its launches. Negative for a gain.")
 _STARTED = Column("started_at", INSTANT, "The first run that shows it.")
 
+SERIES_STEPS = Table(
+    "series_steps",
+    "One row for each change in the level of one series' times.",
+    (
+        *RUN_SUMMARIES.pick("series_id"),
+        Column("run", INTEGER, "The first run at the new level, among the series' timed runs, from 0."),
+        _RATIO,
+        _STATUS,
+        Column("was_known", FLAG, "Whether it was confirmed without the series' newest day."),
+        Column("is_old", FLAG, "Whether it was confirmed without the last seven days."),
+    ),
+)
+
+SERIES_LEVELS = Table(
+    "series_levels",
+    "One row for each timed series: its time as it is now, traced to its latest run.",
+    (
+        *RUN_SUMMARIES.pick(
+            "series_id", "device", "tool", "family", "kernel", "workload", "config", "params"
+        ),
+        Column("last_day", DAY, "The day of its latest timed run."),
+        *RUN_SUMMARIES.pick("run_id", "run_at", "build", "file_sha256", "position"),
+        Column("latest_s", NUMBER, "Its time in that run."),
+        Column("level_s", NUMBER, "The median of its runs since its last confirmed step."),
+        Column("level_cycles", NUMBER, "The same in device cycles, where the log counts them."),
+        Column("runs_used", INTEGER, "How many runs that median is of."),
+        Column("is_outdated", FLAG, "Whether its kernel's speed has changed since it last ran."),
+        Column("is_failing", FLAG, "Whether it has failed since it was last timed."),
+    ),
+)
+
 CHANGES = Table(
     "changes",
     "One row for each event: the changes of one kind that began on one device, day and build.",

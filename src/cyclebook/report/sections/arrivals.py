@@ -1,5 +1,6 @@
 """What arrived: each source's calendar, and what became of each file."""
 
+from collections.abc import Sequence
 from datetime import UTC, date, datetime, timedelta
 
 from cyclebook.report.queries import Queries, Row, Rows
@@ -38,8 +39,14 @@ def build(queries: Queries) -> Section:
             "files": files,
             "days": queries.first("days", MOST_DAYS),
         },
-        summary=totals | {"outcomes": outcomes, "quiet_devices": quiet, "guessed_devices": guessed},
-        headline=_headline(totals, quiet, files),
+        summary=totals
+        | {
+            "outcomes": outcomes,
+            "quiet_devices": quiet,
+            "guessed_devices": guessed,
+            "unbuilt_days": queries.unbuilt,
+        },
+        headline=_headline(totals, quiet, files, queries.unbuilt),
     )
 
 
@@ -51,8 +58,14 @@ def _calendar(source: Row, days: list[date]) -> list[Row]:
     ]
 
 
-def _headline(totals: Row, quiet: list[Row], files: Rows) -> Headline:
+def _headline(totals: Row, quiet: list[Row], files: Rows, unbuilt: Sequence[date]) -> Headline:
     question = "Did everything arrive?"
+    if unbuilt:
+        context = (
+            "This report lacks their newest logs. The sensor builds them next, and so does: cyclebook run"
+        )
+        waiting = [Finding(str(day), "is waiting to be built.") for day in reversed(unbuilt[-MOST_DAYS:])]
+        return Headline(question, f"{count(len(unbuilt), 'day')} not built yet", "warning", context, waiting)
     if not totals["logs"]:
         return Headline(question, "No logs yet", "neutral", "Collect some with: cyclebook run INBOX")
     last_arrival = totals["last_arrival"]

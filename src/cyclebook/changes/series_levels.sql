@@ -1,7 +1,7 @@
 -- One row for each timed series: its time since its speed last changed, traced to its latest run.
-create temp table current_times as
+create temp table series_levels as
 with last_steps as (
-    select series_id, max(run) as since from steps where status = 'confirmed' group by all
+    select series_id, max(run) as since from series_steps where status = 'confirmed' group by all
 ), runs as (
     select summary.* exclude (environment, tags), points.run, points.runs, since,
         arg_max_null(build, points.run) over (partition by series_id) as latest_build
@@ -11,14 +11,14 @@ with last_steps as (
 ), latest as (
     from runs where run = runs - 1
 ), levels as (
-    select series_id, median(median_s) as seconds, median(median_cycles) as cycles, count(*) as runs_used,
+    select series_id, median(median_s) as level_s, median(median_cycles) as level_cycles, count(*) as runs_used,
         min(run_at) filter (run = since) as changed_at, min(run_id) filter (run = since) as changed_in
     from runs
     -- With too little history to show a change, only the latest build is safe.
     where if(series_id in (select series_id from judged), run >= coalesce(since, 0), build is not distinct from latest_build)
     group by all
 ), series as (
-    select series_id, device, tool, family, kernel, workload, config, params, day, run_id, run_at, build,
+    select series_id, device, tool, family, kernel, workload, config, params, day as last_day, run_id, run_at, build,
         file_sha256, position, median_s as latest_s, levels.* exclude (series_id)
     from latest join levels using (series_id)
 ), changed_kernels as (

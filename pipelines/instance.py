@@ -1,0 +1,91 @@
+"""A Dagster instance whose SQLite event log is quick enough for a backfill of every day.
+
+Dagster's own opens the database, compiles its SQL and syncs the disk anew for each statement, which makes an
+event cost 20 ms or more. A run writes two events for each asset and day. `dagster.yaml` names this class.
+"""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import Any
+
+import dagster as dg
+import sqlalchemy as db
+from dagster._core.events import AssetMaterializationPlannedData
+from dagster._core.instance.ref import InstanceRef
+from dagster._core.storage.event_log import SqliteEventLogStorage
+
+# Dagster shows a day as running or failed only if it was planned by an event of its own.
+_MOST_DAYS_PLANNED_SINGLY = 400
+
+
+class Instance(dg.DagsterInstance):
+    def __init__(self, *, event_storage: Any, **parts: Any) -> None:
+        if type(event_storage) is SqliteEventLogStorage:
+            event_storage = _EventLog(event_storage._base_dir, event_storage.inst_data)
+        super().__init__(event_storage=event_storage, **parts)
+
+    @classmethod
+    def config_schema(cls) -> dict[str, Any]:
+        return {}
+
+    config_defaults = staticmethod(InstanceRef.config_defaults)
+
+
+class _EventLog(SqliteEventLogStorage):
+    """The same files and tables, through connections that stay open."""
+
+    def __init__(self, *arguments: Any) -> None:
+        self._engine = lru_cache(4)(self._new_engine)
+        self._present: set[str] = set()
+        super().__init__(*arguments)
+
+    def _new_engine(self, shard: str) -> db.Engine:
+        engine = db.create_engine(self.conn_string_for_shard(shard), connect_args={"timeout": 30})
+        # With a write-ahead log, a power cut can then lose the last events, but cannot corrupt the file.
+        db.event.listen(
+            engine, "connect", lambda connection, _: connection.execute("pragma synchronous = normal")
+        )
+        self._initdb(engine)
+        return engine
+
+    @contextmanager
+    def _connect(self, shard: str) -> Iterator[db.Connection]:
+        with self._db_lock, self._engine(shard).begin() as connection:
+            yield connection
+
+    def has_table(self, table_name: str) -> bool:
+        if table_name not in self._present and super().has_table(table_name):
+            self._present.add(table_name)
+        return table_name in self._present
+
+    def _has_asset_key_col_on_connection(self, conn: db.Connection, column_name: str) -> bool:
+        if column_name not in self._present and super()._has_asset_key_col_on_connection(conn, column_name):
+            self._present.add(column_name)
+        return column_name in self._present
+
+    @property
+    def supports_partition_subset_in_asset_materialization_planned_events(self) -> bool:
+        return True
+
+    def store_event(self, event: dg.EventLogEntry) -> None:
+        for single in _planned_singly(event):
+            super().store_event(single)
+        if event.run_id:
+            # The UI's live log watches this file, while the events are still in the write-ahead log.
+            os.utime(self.path_for_shard(event.run_id))
+
+
+def _planned_singly(entry: dg.EventLogEntry) -> list[dg.EventLogEntry]:
+    event = entry.dagster_event
+    plan = event and event.event_specific_data
+    if not (event and isinstance(plan, AssetMaterializationPlannedData) and plan.partitions_subset):
+        return [entry]
+    if len(plan.partitions_subset) > _MOST_DAYS_PLANNED_SINGLY:
+        return [entry]
+    plans = (
+        AssetMaterializationPlannedData(plan.asset_key, day)
+        for day in plan.partitions_subset.get_partition_keys()
+    )
+    return [entry._replace(dagster_event=event._replace(event_specific_data=one)) for one in plans]

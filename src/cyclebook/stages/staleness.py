@@ -1,0 +1,79 @@
+"""What each stage is built from. A stage is stale when that differs from its stamp in `built.json`."""
+
+from collections.abc import Mapping
+from datetime import date
+from importlib.metadata import version
+
+from cyclebook import features
+from cyclebook.collection.catalogue import sightings
+from cyclebook.formats.registry import formats
+from cyclebook.planning.digests import READING_VERSION
+from cyclebook.planning.stored import Days
+from cyclebook.stages.analysis import Analysis
+from cyclebook.store import Store
+from cyclebook.store.stamps import Stamps
+from cyclebook.tables.hashing import fingerprint
+
+# Raise it when planning, validation, device naming or summaries change: every day is then stale.
+RULES_VERSION = 1
+
+# The stages that cover the whole history, in the order in which they run.
+WHOLE_HISTORY = ("series_levels", "changes", "data_docs", "cost_models", "report")
+
+
+def code_version(stage: str) -> str:
+    """Changes whenever an upgrade or a plug-in makes the stage stale."""
+    parsers = fingerprint(READING_VERSION, [(one.name, one.version) for one in formats().values()])[:8]
+    versions = {
+        "file_plan": f"{parsers}.{RULES_VERSION}",
+        "parsed_records": parsers,
+        "measurements": f"{RULES_VERSION}",
+        "features": f"{RULES_VERSION}.{features.VERSION}",
+    }
+    return versions.get(stage) or version("cyclebook")
+
+
+def plan_source(store: Store, analysis: Analysis) -> str:
+    """Empty if nothing was ever collected."""
+    segments = [(entry.key, entry.size) for entry in sightings(store).segments()]
+    settings = (analysis.time_zone, analysis.catalogue.devices)
+    return fingerprint(segments, settings, code_version("file_plan")) if segments else ""
+
+
+def day_sources(days: Days, analysis: Analysis) -> dict[date, str]:
+    rules = fingerprint(RULES_VERSION, analysis.catalogue.devices)
+    return {day: fingerprint(rules, [file.built_from() for file in files]) for day, files in days.items()}
+
+
+def summary_sources(measured: Mapping[date, str]) -> dict[date, str]:
+    return {day: f"{stamp}.{features.VERSION}" for day, stamp in measured.items()}
+
+
+def whole_source(stage: str, stamps: Stamps, analysis: Analysis) -> str:
+    sources: list[object] = [code_version(stage), sorted(stamps.summarised.items()), analysis.smallest_effect]
+    if stage in ("series_levels", "changes", "report"):
+        # A night with no logs is news too. By the clock, it would be published before they were looked for.
+        sources.append(stamps.planned_on)
+    if stage == "report":
+        sources += [unbuilt_days(stamps), {name: one for name, one in stamps.whole.items() if name != stage}]
+    return fingerprint(sources)
+
+
+def unmeasured_days(stamps: Stamps) -> list[date]:
+    return _differences(stamps.planned, stamps.measured)
+
+
+def unbuilt_days(stamps: Stamps) -> list[date]:
+    """The days whose tables do not all hold what the plan says."""
+    return sorted(
+        {*unmeasured_days(stamps), *_differences(summary_sources(stamps.planned), stamps.summarised)}
+    )
+
+
+def stale_stages(stamps: Stamps, analysis: Analysis) -> list[str]:
+    stale = [one for one in WHOLE_HISTORY if stamps.whole.get(one) != whole_source(one, stamps, analysis)]
+    return list(dict.fromkeys([*stale, "report"])) if stale else []
+
+
+def _differences(wanted: Mapping[date, str], built: Mapping[date, str]) -> list[date]:
+    return sorted(day for day in {*wanted, *built} if wanted.get(day) != built.get(day))
