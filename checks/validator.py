@@ -19,9 +19,9 @@ from great_expectations.data_context.types.base import (
 from cyclebook.building.measurements import Verdict
 from cyclebook.checks.suites import RULES, contract, record_rules
 from cyclebook.devices.catalogue import Catalogue
+from cyclebook.devices.limits import physical_limits
 from cyclebook.errors import ContractError
 from cyclebook.tables import MEASUREMENTS, Table
-from cyclebook.work import physical_limits
 
 _EVERY_FAILURE = ("unexpected_list", "unexpected_index_list", "unexpected_index_query")
 

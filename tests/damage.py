@@ -6,10 +6,10 @@ from pathlib import Path
 
 import cyclebook
 from cyclebook.devices.catalogue import load_catalogue
+from cyclebook.devices.limits import physical_limits
 from cyclebook.features import features_of
 from cyclebook.planning.signatures import Signing
 from cyclebook.tables import MEASUREMENTS
-from cyclebook.work import physical_limits
 
 SAMPLES = sorted(path for path in (Path(__file__).parent / "formats/samples").glob("*/*") if path.is_file())
 CATALOGUE = load_catalogue()

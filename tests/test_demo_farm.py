@@ -6,9 +6,9 @@ import pytest
 
 from cyclebook.demo import simulate_farm
 from cyclebook.devices.catalogue import load_catalogue
+from cyclebook.devices.limits import physical_limits
 from cyclebook.errors import LogError
 from cyclebook.reading.logs import read
-from cyclebook.work import physical_limits
 
 LAST_DAY = date(2026, 3, 10)
 

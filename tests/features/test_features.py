@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cyclebook.features import extraction, features_of
+from cyclebook import read
+from cyclebook.features import extraction, feature_columns, features_of
 from cyclebook.features.templates import bytes_of
 from cyclebook.tables import FEATURES, MEASUREMENTS
 
@@ -137,7 +138,9 @@ def test_opencl_structure_ignores_comments_and_the_signature():
         "barriers": 1,
         "longest_fixed_loop": 8,
     }
-    assert has(features(params={"source": source}), {f"source.{k}": v for k, v in expected.items()})
+    assert has(
+        features(tool="opencl", params={"source": source}), {f"source.{k}": v for k, v in expected.items()}
+    )
 
 
 def test_answers_are_row_for_row_across_batches_and_ignore_outcomes(monkeypatch):
@@ -155,6 +158,31 @@ def test_json_that_is_no_object_gives_no_features(text):
 
 def test_an_absurd_number_costs_only_its_own_feature():
     assert features(workload={"huge": 1e300, "long": 10**40, "n": 2}) == {"n": 2}
+
+
+@pytest.mark.parametrize("tool", [None, "ansor", "autotvm", "ipu-stack", "opencl"])
+@pytest.mark.parametrize("value", [None, 0, "auto"])
+def test_a_common_word_with_another_meaning_is_no_error(tool, value):
+    document = dict.fromkeys(("threads", "block", "source", "estimates", "pattern", "problem_size"), value)
+    other_args = {"tool": "table", "workload": {"args": value}}
+    rows = table({"tool": tool, "workload": document, "config": document, "params": document}, other_args)
+    assert feature_columns(rows)["error"].to_pylist() == [None, None]
+
+
+def test_an_error_is_recorded_for_its_own_row_which_keeps_its_other_features():
+    good = {"tool": "ansor", "workload": {"n": 2}, "config": {"steps": [["SP", 2, 0, 8, [2], 1]]}}
+    rows = table(good, good | {"config": {"steps": [["SP"]]}}, {}, good | {"workload": {"args": 5}})
+    found = feature_columns(rows)
+    assert found["features"][1].as_py() == [("n", 2)]
+    errors = found["error"].to_pylist()
+    assert errors[:3] == [None, "ansor.tiling: IndexError: list index out of range", None]
+    assert errors[3].startswith("ansor.bound.products: TypeError")
+
+
+def test_real_logs_give_no_errors(corpus):
+    paths = sorted((corpus / "founding").glob("*.txt"))
+    assert paths
+    assert feature_columns(pa.concat_tables(map(read, paths)))["error"].drop_null().to_pylist() == []
 
 
 KEYS = st.sampled_from(

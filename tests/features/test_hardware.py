@@ -2,7 +2,8 @@
 
 import pytest
 
-from cyclebook.features import gpu_schedules, knobs
+from cyclebook.features import knobs
+from cyclebook.formats.tvm import ansor_gpu
 
 
 def test_a_block_and_its_tiles():
@@ -54,9 +55,9 @@ def test_a_matrix_products_schedule():
         "fetch_0.useful_vector": 4,
         "fetch_1.useful_vector": 0.25,
     }
-    found = gpu_schedules.resources("ansor", {"steps": steps})
+    found = ansor_gpu.resources({"steps": steps})
     assert {name: found[f"gpu.{name}"] for name in expected} == expected
 
 
 def test_a_cpu_schedule_asks_nothing_of_a_gpu():
-    assert gpu_schedules.resources("ansor", {"steps": [["SP", 2, 0, 64, [2, 2, 4], 1]]}) == {}
+    assert ansor_gpu.resources({"steps": [["SP", 2, 0, 64, [2, 2, 4], 1]]}) == {}

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 
 import cyclebook
-from cyclebook import CostModel, features, fit
+from cyclebook import CostModel, fit
 from cyclebook.errors import CyclebookError
 from cyclebook.models import holdout
 from cyclebook.models.learners import LEARNERS
@@ -118,7 +118,7 @@ def test_row_order_does_not_matter(space):
     assert fit(shuffled).predict(space) == fit(space).predict(space)
 
 
-def test_a_series_and_its_lookalikes_share_a_fold():
+def test_a_series_and_those_with_its_time_share_a_fold():
     points = pa.table(
         {
             "kernel": ["k"] * 30,
@@ -128,7 +128,7 @@ def test_a_series_and_its_lookalikes_share_a_fold():
             "seconds": [float(n % 10) for n in range(20)] + [99.0] * 10,
         }
     )
-    masks = np.array(holdout.folds(holdout.lookalikes(points)))
+    masks = np.array(holdout.folds(holdout.fold_groups(points)))
     assert (masks.sum(axis=0) == 1).all()
     assert masks.sum(axis=1).tolist() == [6] * 5
     assert (masks[:, :10] == masks[:, 10:20]).all()
@@ -153,10 +153,10 @@ def test_a_saved_model_is_json_and_answers_the_same(space, copies, tmp_path):
     assert CostModel.load(tmp_path / "model.json").predict(rows) == model.predict(rows)
 
 
-def test_a_stale_or_damaged_file_is_refused(copies, tmp_path, monkeypatch):
+def test_a_file_of_another_layout_or_a_damaged_one_is_refused(copies, tmp_path):
     path = tmp_path / "model.json"
     fit(copies(SIZES)).save(path)
-    monkeypatch.setattr(features, "VERSION", features.VERSION + 1)
+    path.write_text(path.read_text().replace('"format_version":1', '"format_version":2'))
     with pytest.raises(CyclebookError, match="another release"):
         CostModel.load(path)
     path.write_bytes(path.read_bytes()[:50])

@@ -13,7 +13,7 @@ from cyclebook.errors import StorageError
 from cyclebook.features import features_of
 from cyclebook.models import nightly
 from cyclebook.models.nightly import refit
-from cyclebook.models.shelf import load
+from cyclebook.models.registry import load
 from cyclebook.models.training import train
 from cyclebook.tables import FEATURES, MODEL_PREDICTIONS, MODEL_SCORES
 from cyclebook.tables.columns import with_columns

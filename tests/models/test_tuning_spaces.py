@@ -8,7 +8,7 @@ import pytest
 from scipy.stats import kendalltau
 
 from cyclebook import CostModel, fit
-from cyclebook.models import contest, holdout
+from cyclebook.models import holdout, selection
 from cyclebook.models.holdout import Examples
 from cyclebook.models.learners.constant import Constant
 from cyclebook.models.learners.gaussian_process import GaussianProcess
@@ -75,6 +75,6 @@ def test_a_hopeless_learner_runs_one_fold_and_the_baseline_is_still_scored():
             fits.append(len(inputs))
             return super().fit(inputs, log_seconds)
 
-    outcome = contest.run([Counted, PowerLaw], examples, holdout.folds(examples.workloads))
+    outcome = selection.run([Counted, PowerLaw], examples, holdout.folds(examples.workloads))
     assert (outcome.winner, fits) == (PowerLaw, [240])
     assert np.isfinite(outcome.baseline_errors).all()

@@ -129,6 +129,16 @@ def test_time_is_summed_over_the_last_week_and_tools_never_pool(store, fill, day
     assert "75.0%" in Path(published.address).read_text()
 
 
+def test_errors_in_feature_code_are_counted(store, fill, nightly, day):
+    fill(RUN_SUMMARIES, *nightly([1.0]))
+    fill(FEATURES, {})
+    assert "Feature code failed" not in page_of(store, day)
+    fill(FEATURES, {}, *({"series_id": name, "error": "ansor.gpu: KeyError: 3"} for name in "ab"))
+    page = page_of(store, day)
+    assert "Feature code failed on 2 series" in page
+    assert "ansor.gpu: KeyError: 3" in page
+
+
 def test_a_model_that_loses_to_its_baseline_says_so(store, fill, day):
     unfitted = {"status": "too_little_data", "mape_pct": None, "description": "Only 2 series."}
     fill(MODEL_SCORES, {}, {"family": "dot", "mape_pct": 70.0}, unfitted)

@@ -9,11 +9,10 @@ import numpy as np
 import pyarrow as pa
 
 from cyclebook.building.measurements import PREVIEW_ROWS, Validator
-from cyclebook.features import features_of
+from cyclebook.features import feature_columns
 from cyclebook.store import Store
 from cyclebook.tables import FEATURES, FILES, RECORDS, RUN_SUMMARIES, SERIES_KEY, Table
 from cyclebook.tables.columns import distinct, with_columns
-from cyclebook.work import least_work_of
 
 _BATCH_ROWS = 50_000
 _PREVIEW = ["device", "family", "features"]
@@ -75,10 +74,8 @@ def summarise(store: Store, validator: Validator, days: list[date]) -> dict[date
         )
 
     def featured(series: pa.Table) -> pa.Table:
-        flop, traffic = least_work_of(series)
-        rows = with_columns(
-            series, {"least_flop": flop, "least_bytes": traffic, "features": features_of(series)}
-        )
+        computed = feature_columns(series)
+        rows = with_columns(series, {name: computed[name] for name in computed.column_names})
         keys, codes = distinct(rows, ["day"])
         for code, key in enumerate(keys):
             day, own = summarised[key["day"]], np.flatnonzero(codes == code)

@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cyclebook.devices.catalogue import Catalogue, load_catalogue
+from cyclebook.devices.limits import physical_limits
 from cyclebook.errors import CyclebookError, LogError, StorageError
 from cyclebook.formats.launches import UNTIMED
 from cyclebook.reading.logs import read_files
@@ -22,7 +23,6 @@ from cyclebook.store import Store
 from cyclebook.tables import RECORDS, RUN_SUMMARIES, SERIES_KEY
 from cyclebook.tables.columns import with_columns
 from cyclebook.wording import clip, count
-from cyclebook.work import physical_limits
 
 COLUMNS = ["run_id", "position", *SERIES_KEY, "duration_s", "samples", "min_s", "max_s"]
 _SHORTEST_PREFIX = 4

@@ -111,9 +111,9 @@ def _trial(task: _Task, target: _Target, gpu: Gpu, random: Random) -> dict[str, 
     ]
     threads = row_threads * column_threads
     efficiency = (
-        _nearness(threads, target.best_threads)
-        * _nearness(row_tile * column_tile, 8)
-        * _nearness(inner_tile, 8)
+        _efficiency(threads, target.best_threads)
+        * _efficiency(row_tile * column_tile, 8)
+        * _efficiency(inner_tile, 8)
         * (0.9 if unroll else 0.7)
     )
     error = 0
@@ -130,7 +130,7 @@ def _trial(task: _Task, target: _Target, gpu: Gpu, random: Random) -> dict[str, 
     }
 
 
-def _nearness(size: int, best: int) -> float:
+def _efficiency(size: int, best: int) -> float:
     return 1 / (1 + 0.12 * math.log2(size / best) ** 2)
 
 

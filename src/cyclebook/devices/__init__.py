@@ -1,1 +1,1 @@
-"""Private. The device catalogue, and the rules that name a log's device."""
+"""Private. The device catalogue, the rules that name a log's device, and its physical limits."""

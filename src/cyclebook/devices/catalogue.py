@@ -69,15 +69,15 @@ class Catalogue:
 
     def includes(self, family: str, member: str) -> bool:
         """Whether the two names can mean one device, the first being the same or broader."""
-        return member == family or any(device.name == family for device in self._lineage(member))
+        return member == family or any(device.name == family for device in self._with_families(member))
 
     def with_peaks(self, name: str) -> Device | None:
         """The device, or else the narrowest of its families, that has a published peak."""
         return next(
-            (one for one in self._lineage(name) if one.peak_flop_per_s or one.memory_bytes_per_s), None
+            (one for one in self._with_families(name) if one.peak_flop_per_s or one.memory_bytes_per_s), None
         )
 
-    def _lineage(self, name: str) -> list[Device]:
+    def _with_families(self, name: str) -> list[Device]:
         """The device and its ever broader families."""
         lineage: list[Device] = []
         while (device := self.devices.get(name) or self.named(name)) and device not in lineage:

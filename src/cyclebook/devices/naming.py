@@ -9,7 +9,7 @@ from cyclebook.devices.catalogue import Catalogue, names_no_model
 
 
 class Clues(msgspec.Struct, frozen=True):
-    """What the surroundings of a log say about its device."""
+    """The sources outside a log's records that may name its device."""
 
     flag: str | None = None
     run_toml: str | None = None

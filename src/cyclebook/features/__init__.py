@@ -1,9 +1,12 @@
-"""Private. Numbers for a cost model, from what was known before a run. One module for each source."""
+"""Private. Features and work bounds: numbers computed from what was known before a run.
 
-from cyclebook.features.extraction import features_of
+Those that apply to every tool are here. A tool's own are in its folder of `formats`, declared by its format.
+"""
 
-# Raise this whenever a feature's name or value changes, the bounds from `cyclebook.work` included:
-# stored days and saved models go stale with it.
+from cyclebook.features.extraction import feature_columns, features_of
+from cyclebook.features.work import least_work_of
+
+# Raise it when a feature or bound of this package is added: stored features are then computed again.
 VERSION: int = 2
 
-__all__ = ["VERSION", "features_of"]
+__all__ = ["VERSION", "feature_columns", "features_of", "least_work_of"]

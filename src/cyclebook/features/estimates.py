@@ -6,7 +6,9 @@ from cyclebook.features.plain import flatten
 
 
 def of_compiler(params: dict[str, Any]) -> dict[str, float]:
-    estimates = flatten(params.get("estimates", {}), "estimates.")
+    if not isinstance(params.get("estimates"), dict):
+        return {}
+    estimates = flatten(params["estimates"], "estimates.")
     # Computing and communicating are misjudged by different amounts, so a model needs them apart.
     for name, cycles in list(estimates.items()):
         stage = name.removesuffix("_cycles")

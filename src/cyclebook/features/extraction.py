@@ -1,101 +1,86 @@
-"""Runs every source of features over a table, once for each distinct row."""
+"""Computes the features of a table's rows, once for each distinct row."""
 
-from collections.abc import Callable
-from functools import lru_cache
-from typing import Any, NamedTuple
+import logging
+from collections.abc import Callable, Collection
+from functools import cache, lru_cache, partial
+from typing import Any
 
-import msgspec
+import numpy as np
 import pyarrow as pa
 
-from cyclebook.features import (
-    estimates,
-    gpu_schedules,
-    ipu,
-    knobs,
-    launch,
-    opencl,
-    plain,
-    schedules,
-    shapes,
-    templates,
-)
-from cyclebook.tables.columns import distinct
+from cyclebook.features.calls import call, error_text, json_object
+from cyclebook.features.extractors import Extractor, feature_extractors
+from cyclebook.features.work import least_work_of
+from cyclebook.tables.columns import distinct, with_columns
 from cyclebook.tables.declaration import NUMBER_MAP
-from cyclebook.work import least_work
+from cyclebook.wording import count
+
+log = logging.getLogger(__name__)
 
 INPUTS = ("tool", "kernel", "workload", "config", "params")
-_JSON_INPUTS = ("workload", "config", "params")
 _BATCH_ROWS = 5_000
-# A tuner's trials share all but their configuration, so most sources have just given the same answer.
-_REMEMBERED = 256
+# A tuner's trials share all but their configuration, so most extractors have just given the same answer.
+_CACHE_SIZE = 64
 # No real size is larger, and a model can square this without overflow. NaN fails the comparison too.
 _LARGEST = 1e30
-# What a source raises when a log's JSON has another shape than the one that it knows.
-_OTHER_SHAPE = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
+
+# Features, and the error of an extractor that raised.
+_Result = tuple[dict[str, float], str | None]
 
 
-class Source(NamedTuple):
-    extract: Callable[..., dict[str, float]]
-    columns: tuple[str, ...]
+def feature_columns(rows: pa.Table, only: Collection[str] | None = None) -> pa.Table:
+    """`least_flop`, `least_bytes`, `error` and `features`, row for row. No outcome column is read.
 
-
-SOURCES = (
-    Source(plain.of_params, ("params",)),
-    Source(plain.of_choice, ("workload", "config")),
-    Source(launch.geometry, ("workload", "config")),
-    Source(templates.arguments, ("kernel",)),
-    Source(shapes.sizes, ("workload",)),
-    Source(ipu.sizes_in_name, ("tool", "kernel")),
-    Source(ipu.partitions, ("tool", "config")),
-    Source(ipu.busiest_worker, ("tool", "workload")),
-    Source(schedules.tiling, ("tool", "config")),
-    Source(gpu_schedules.resources, ("tool", "config")),
-    Source(knobs.hardware, ("workload", "config")),
-    Source(opencl.structure, ("params",)),
-    Source(estimates.of_compiler, ("params",)),
-)
-
-
-def features_of(rows: pa.Table) -> pa.Array:
-    """Each row's features, as a map from name to finite number. No outcome column is read."""
+    An extractor that raises costs only its own features. `only` names the extractors to run.
+    """
     cases, case_of_row = distinct(rows, INPUTS)
-    parse = lru_cache(_REMEMBERED)(_object)
+    work = least_work_of(rows.select(INPUTS).take(np.unique(case_of_row, return_index=True)[1]), only)
+    decode = lru_cache(_CACHE_SIZE)(json_object)
 
-    @lru_cache(_REMEMBERED)
-    def run(source: Source, texts: tuple[str | None, ...]) -> dict[str, float]:
-        pairs = zip(source.columns, texts, strict=True)
-        values = [parse(text) if name in _JSON_INPUTS else text or "" for name, text in pairs]
-        return _finite(source.extract, *values)
+    @cache
+    def extractors_of(tool: str | None) -> list[tuple[tuple[str, ...], Callable[..., _Result]]]:
+        return [
+            (extractor.columns, lru_cache(_CACHE_SIZE)(partial(_extract, extractor, decode)))
+            for extractor in feature_extractors(tool, only)
+        ]
 
-    def of_case(case: dict[str, str | None]) -> dict[str, float]:
-        features = _finite(_least_work, case)
-        for source in SOURCES:
-            features |= run(source, tuple([case[name] for name in source.columns]))
-        return features
+    def of_case(case: dict[str, Any], bounds: dict[str, Any]) -> _Result:
+        first_error = bounds.pop("error")
+        features = {name: amount for name, amount in bounds.items() if amount and amount < _LARGEST}
+        for columns, extract in extractors_of(case["tool"]):
+            found, error = extract(*[case[name] for name in columns])
+            features |= found
+            first_error = first_error or error
+        return features, first_error
 
-    batches = [
-        pa.array([of_case(case) for case in cases[start : start + _BATCH_ROWS]], NUMBER_MAP)
-        for start in range(0, len(cases), _BATCH_ROWS)
-    ]
-    return pa.chunked_array(batches, NUMBER_MAP).combine_chunks().take(case_of_row)
+    maps, errors = [], []
+    for start in range(0, len(cases), _BATCH_ROWS):
+        results = list(
+            map(of_case, cases[start : start + _BATCH_ROWS], work.slice(start, _BATCH_ROWS).to_pylist())
+        )
+        maps.append(pa.array([features for features, _ in results], NUMBER_MAP))
+        errors += [error for _, error in results]
+    columns = {"error": pa.array(errors, pa.string()), "features": pa.chunked_array(maps, NUMBER_MAP)}
+    return with_columns(work, columns).take(case_of_row)
 
 
-def _least_work(case: dict[str, str | None]) -> dict[str, float]:
-    work = least_work(case["tool"], case["kernel"], case["workload"], case["config"], case["params"])
-    amounts = {"least_flop": work.flop, "least_bytes": work.bytes}
-    return {name: amount for name, amount in amounts.items() if amount}
+def features_of(rows: pa.Table, only: Collection[str] | None = None) -> pa.ChunkedArray:
+    """Each row's map from feature name to finite number. Errors are logged as one warning."""
+    columns = feature_columns(rows, only)
+    warn_of_errors(columns["error"].drop_null().to_pylist())
+    return columns["features"]
 
 
-def _finite(extract: Callable[..., dict[str, float]], *values: object) -> dict[str, float]:
+def warn_of_errors(errors: list[str]) -> None:
+    if errors:
+        log.warning("feature code failed on %s, first with %s", count(len(errors), "row"), errors[0])
+
+
+def _extract(
+    extractor: Extractor, decode: Callable[[str | None], dict[str, Any]], *texts: str | None
+) -> _Result:
     try:
-        features = extract(*values)
-        return {name: float(value) for name, value in features.items() if abs(value) < _LARGEST}
-    except _OTHER_SHAPE:
-        return {}
-
-
-def _object(text: str | None) -> dict[str, Any]:
-    try:
-        return msgspec.json.decode(text or "{}", type=dict)
-    except (msgspec.DecodeError, RecursionError):
-        return {}
+        features = call(extractor, texts, decode) or {}
+        return {str(name): float(value) for name, value in features.items() if abs(value) < _LARGEST}, None
+    except Exception as error:
+        return {}, error_text(extractor, error)

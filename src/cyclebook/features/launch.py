@@ -8,10 +8,10 @@ _LANES = (32, 64)
 
 
 def geometry(workload: dict[str, Any], config: dict[str, Any]) -> dict[str, float]:
-    if "threads" not in workload or "block" not in config:
+    threads, block = workload.get("threads"), config.get("block")
+    if not isinstance(threads, int | float) or not isinstance(block, int | float) or block <= 0:
         return {}
-    block = config["block"]
-    features: dict[str, float] = {"blocks": ceil(workload["threads"] / block)}
+    features: dict[str, float] = {"blocks": ceil(threads / block)}
     for lanes in _LANES:
         features[f"lanes_used_of_{lanes}"] = block / ceil(block / lanes)
     return features

@@ -7,7 +7,7 @@ _LONGEST_LIST = 16
 _LONGEST_CATEGORY = 200
 
 
-def of_choice(workload: dict[str, Any], config: dict[str, Any]) -> dict[str, float]:
+def of_workload_and_config(workload: dict[str, Any], config: dict[str, Any]) -> dict[str, float]:
     problem = flatten(workload)
     # A schedule's steps differ in number and order, so a step's position means nothing.
     knobs = flatten({k: v for k, v in config.items() if not (k == "steps" and isinstance(v, list))})

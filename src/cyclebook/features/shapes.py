@@ -7,7 +7,9 @@ from cyclebook.features.templates import bytes_of
 
 
 def sizes(workload: dict[str, Any]) -> dict[str, float]:
-    args = workload.get("args", [])
+    args = workload.get("args")
+    if not isinstance(args, list):
+        return {}
     tensors = [prod(arg) for arg in args if _is_shape(arg)]
     buffers = [arg for arg in args if isinstance(arg, dict) and isinstance(arg.get("size"), int)]
     features: dict[str, float] = {}

@@ -1,11 +1,12 @@
 """What a format is given, and what it gives back."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
+from inspect import signature
 from pathlib import Path
-from typing import Any, Literal, TextIO
+from typing import Any, Literal, NamedTuple, TextIO
 
 import msgspec
 import pyarrow as pa
@@ -14,6 +15,8 @@ HEAD_CHARACTERS = 1 << 18
 MOST_NOTES = 20
 
 Kind = Literal["launches", "summary", "trials", "sidecar"]
+# What a feature function or a work bound can take. Those in `_json` are the columns' text, not decoded.
+PARAMETERS = ("kernel", "workload", "config", "params", "workload_json", "config_json", "params_json")
 
 
 class Facts(msgspec.Struct, omit_defaults=True):
@@ -57,6 +60,13 @@ class Source:
             return text.read(HEAD_CHARACTERS)
 
 
+class Work(NamedTuple):
+    """Lower bounds on one launch's arithmetic and memory traffic. None where no bound is certain."""
+
+    flop: float | None = None
+    bytes: float | None = None
+
+
 @dataclass(frozen=True, kw_only=True)
 class Format:
     """One kind of log.
@@ -65,10 +75,13 @@ class Format:
     log itself gives. `device` is a model that the log names; a target text that names none goes there
     too, with `device_source` set to "target". It raises `LogError` where it cannot go on, and what it
     yielded until then is kept.
+
+    Each function in `features` and `work_bounds` names what it needs as its parameters: any of `kernel`, and
+    `workload`, `config` and `params` as dictionaries. It applies to every row of the format's tool.
     """
 
     name: str
-    # Raise it whenever `parse` gives other rows than before: stored files are then read again.
+    # Raise it with any change to `parse`, `features` or `work_bounds`: stored files are then read again.
     version: int
     # What took the time. For a sidecar, the tool whose logs it describes.
     tool: str
@@ -81,3 +94,22 @@ class Format:
     unnamed_device: str = "unnamed device"
     # Tried only when no other format claims a file.
     last_resort: bool = False
+    # Functions that give a cost model more inputs. Saved models refer to them by these names.
+    features: Mapping[str, Callable[..., Mapping[str, float] | None]] = field(
+        default_factory=dict, hash=False
+    )
+    # Functions that give a launch's least work. A time too short for the largest is quarantined.
+    work_bounds: Mapping[str, Callable[..., Work | None]] = field(default_factory=dict, hash=False)
+    # The column that a tuner can load again, for `cyclebook best --native`.
+    native_column: Literal["record", "config"] | None = None
+
+    def __post_init__(self) -> None:
+        for name, function in (*self.features.items(), *self.work_bounds.items()):
+            if unknown := [one for one in parameters_of(function) if one not in PARAMETERS]:
+                raise TypeError(f"{name} takes {unknown[0]}, which is none of {', '.join(PARAMETERS)}")
+
+
+def parameters_of(function: Callable[..., object]) -> tuple[str, ...]:
+    """The names of the parameters that a call must fill."""
+    parameters = signature(function).parameters.values()
+    return tuple(one.name for one in parameters if one.default is one.empty or one.name in PARAMETERS)

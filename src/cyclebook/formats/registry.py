@@ -27,6 +27,10 @@ def formats() -> dict[str, Format]:
     return found
 
 
+def formats_of(tool: str | None) -> list[Format]:
+    return [log_format for log_format in formats().values() if log_format.tool == tool]
+
+
 def _load(entry: EntryPoint) -> Format:
     # Going on without it would take its logs out of the tables.
     try:

@@ -5,21 +5,13 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from cyclebook.errors import CyclebookError
+from cyclebook.formats.registry import formats
 from cyclebook.store import Store
 from cyclebook.store.scripts import script
 from cyclebook.tables import RECORDS
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
-
-# What each tuner takes back: TVM its own log lines, and Kernel Tuner a set of parameters.
-_NATIVE_COLUMN = {
-    "ansor": "record",
-    "autotvm": "record",
-    "kernel_tuner": "config",
-    "t4": "config",
-    "triton": "config",
-}
 
 _RECORDS = """
 select arg_min(measured.{column}, (duration_s, measured.position))
@@ -41,8 +33,9 @@ def native_records(store: Store, best: pa.Table) -> list[str]:
         listed = ", ".join(f"{source['device']} ({source['tool']})" for source in sources) or "none"
         raise CyclebookError(f"a tuner's log is for one --device and --tool, and these match: {listed}")
     tool = sources[0]["tool"]
-    if tool not in _NATIVE_COLUMN:
-        raise CyclebookError(f"{tool} has no native records. These do: {', '.join(_NATIVE_COLUMN)}")
+    columns = {one.tool: one.native_column for one in formats().values() if one.native_column}
+    if tool not in columns:
+        raise CyclebookError(f"{tool} has no native records. These do: {', '.join(columns)}")
     with store.connect(best["day"].unique().to_pylist(), tables=(RECORDS,)) as connection:
         connection.register("best", best)
-        return [line for (line,) in connection.sql(_RECORDS.format(column=_NATIVE_COLUMN[tool])).fetchall()]
+        return [line for (line,) in connection.sql(_RECORDS.format(column=columns[tool])).fetchall()]

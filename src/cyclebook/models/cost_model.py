@@ -1,7 +1,7 @@
-"""The public face of cost models: `fit` and `CostModel`."""
+"""The public interface to cost models: `fit` and `CostModel`."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from os import PathLike
 from pathlib import Path
 from typing import Self
@@ -9,10 +9,12 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
-from cyclebook.features import features_of
+from cyclebook.errors import CyclebookError
+from cyclebook.features import feature_columns, features_of
+from cyclebook.features.extraction import warn_of_errors
 from cyclebook.models import saved
 from cyclebook.models.groups import by_family, fallback_for, groups_of
-from cyclebook.models.holdout import LEAST_GROUPS, Mask
+from cyclebook.models.holdout import LEAST_GROUPS, Labels, Mask
 from cyclebook.models.learners.ranking import Transfer
 from cyclebook.models.model import Model, Scope
 from cyclebook.models.training import train
@@ -24,6 +26,9 @@ _POINTS = """
     where status = 'ok' and duration_s > 0 and isfinite(duration_s)
     group by all
 """
+
+# A model, and the indices of the rows that it predicts.
+_Task = tuple[Model, Labels]
 
 
 class CostModel:
@@ -38,17 +43,20 @@ class CostModel:
         A new or too small family is answered from its device's other rows, out of range. Every column is
         null for an unknown device or tool. Only what is known before a run is read.
         """
-        rows = _with_features(_columns(rows, *KNOWN_BEFORE_A_RUN))
+        rows = _columns(rows, *KNOWN_BEFORE_A_RUN)
         asked = defaultdict(list)
         for scope, indices in by_family(rows):
             deferred = self._left_to_fallback(scope, rows.select(["kernel", "workload"]).take(indices))
             asked[scope].append(indices[~deferred])
             asked[fallback_for(scope)].append(indices[deferred])
+        tasks = [
+            (self._models[scope], indices)
+            for scope, parts in asked.items()
+            if scope in self._models and len(indices := np.concatenate(parts))
+        ]
         seconds, in_range = np.full((len(rows), 3), np.nan), np.zeros(len(rows), bool)
-        for scope in asked.keys() & self._models.keys():
-            indices = np.concatenate(asked[scope])
-            if len(indices):
-                seconds[indices], in_range[indices] = self._models[scope].predict(rows.take(indices))
+        for model, indices, featured in _with_features(rows, tasks):
+            seconds[indices], in_range[indices] = model.predict(featured)
         unknown = np.isnan(seconds[:, 0])
         columns = [pa.array(column, mask=unknown) for column in (*seconds.T, in_range)]
         return pa.table(columns, names=["predicted_s", "low_s", "high_s", "in_range"])
@@ -85,7 +93,7 @@ def fit(rows: pa.Table) -> CostModel:
         connection.execute("set enable_progress_bar = false")
         connection.register("measured", _columns(rows, *KNOWN_BEFORE_A_RUN, "status", "duration_s"))
         points = connection.sql(_POINTS).to_arrow_table()
-    trained = map(train, groups_of(_with_features(points)))
+    trained = map(train, groups_of(points.append_column("features", features_of(points))))
     return CostModel(result.model for result in trained if result.model)
 
 
@@ -95,5 +103,25 @@ def _columns(rows: pa.Table, *names: str) -> pa.Table:
     return rows.select(names).cast(pa.schema([MEASUREMENTS.schema.field(name) for name in names]))
 
 
-def _with_features(rows: pa.Table) -> pa.Table:
-    return rows.append_column("features", features_of(rows))
+def _with_features(rows: pa.Table, tasks: list[_Task]) -> Iterator[tuple[Model, Labels, pa.Table]]:
+    """Adds each model's rows, with features from the extractors that it was fitted with."""
+    # A tool's models mostly have the same extractors, and one pass over all their rows is much faster.
+    alike = defaultdict(list)
+    for model, indices in tasks:
+        alike[model.scope.tool, *(model.extractors or ())].append((model, indices))
+    errors: list[str] = []
+    for shared in alike.values():
+        first = shared[0][0]
+        if missing := first.missing_extractors():
+            raise CyclebookError(
+                f"the model for {first.scope.tool} needs the features of {', '.join(missing)}: "
+                "install the plug-in or the release that it was fitted with, or fit it again"
+            )
+        own = rows.take(np.concatenate([indices for _, indices in shared]))
+        computed = feature_columns(own, first.extractors_used())
+        errors += computed["error"].drop_null().to_pylist()
+        own, start = own.append_column("features", computed["features"]), 0
+        for model, indices in shared:
+            yield model, indices, own.slice(start, len(indices))
+            start += len(indices)
+    warn_of_errors(errors)

@@ -2,14 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
 
-from cyclebook.models.contest import searched_workloads
+from cyclebook.features.extractors import extractor_names
 from cyclebook.models.holdout import Labels, labels
 from cyclebook.models.learners.interface import sample
 from cyclebook.models.model import Scope
+from cyclebook.models.selection import searched_workloads
 from cyclebook.models.training import Group
 from cyclebook.tables.columns import distinct
 
@@ -34,11 +36,14 @@ def groups_of(points: pa.Table) -> list[Group]:
     key = ("device", "tool", "family", "kernel", "workload", "config", "params")
     points = points.sort_by([(name, "ascending") for name in key])
     groups = []
+    names = cache(extractor_names)
     families = defaultdict(list)
     for scope, indices in by_family(points):
-        groups.append(Group(scope, points.take(indices)))
+        groups.append(Group(scope, points.take(indices), names(scope.tool)))
         families[fallback_for(scope)].append(indices)
-    return groups + [Group(scope, points.take(_even_sample(points, f))) for scope, f in families.items()]
+    return groups + [
+        Group(scope, points.take(_even_sample(points, f)), names(scope.tool)) for scope, f in families.items()
+    ]
 
 
 def _even_sample(points: pa.Table, families: list[Labels]) -> Labels:

@@ -1,4 +1,4 @@
-"""Splitting points so that a score is honest, and what held-out errors say."""
+"""Cross-validation: grouped folds, held-out errors, and the score and interval that they give."""
 
 from collections.abc import Sequence
 from math import ceil
@@ -20,7 +20,7 @@ COVERAGE = 0.9
 # More folds are not run once this many points are scored: the score would hardly move.
 _ENOUGH_SCORED = 1_000
 # No prediction is further than this factor from the times that were seen.
-_FURTHEST = np.log(1000)
+_MOST_EXTRAPOLATION = np.log(1000)
 
 Mask = NDArray[np.bool_]
 
@@ -44,10 +44,10 @@ def labels(points: pa.Table, *names: str) -> Labels:
     return distinct(points, names)[1]
 
 
-def lookalikes(points: pa.Table) -> Labels:
+def fold_groups(points: pa.Table) -> Labels:
     """Labels that keep a series together, and with it the series of its kernel that took the same time.
 
-    On a deterministic device those differ only in something idle, such as an offset, and would leak.
+    On a deterministic device those differ only in something irrelevant, such as an offset, and would leak.
     """
     series = labels(points, "kernel", "workload", "config")
     first = np.unique(series, return_index=True)[1]
@@ -69,7 +69,7 @@ def enough(masks: list[Mask]) -> list[Mask]:
 
 
 def bounds(log_seconds: Numbers) -> tuple[float, float]:
-    return float(log_seconds.min() - _FURTHEST), float(log_seconds.max() + _FURTHEST)
+    return float(log_seconds.min() - _MOST_EXTRAPOLATION), float(log_seconds.max() + _MOST_EXTRAPOLATION)
 
 
 def errors(

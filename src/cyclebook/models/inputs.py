@@ -1,4 +1,4 @@
-"""From maps of features to a learner's matrix. A feature that a row lacks counts as 0."""
+"""Turns maps of features into a learner's matrix. A feature that a row lacks counts as 0."""
 
 from typing import NamedTuple, Self
 

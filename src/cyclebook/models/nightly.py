@@ -14,12 +14,13 @@ from cyclebook import features
 from cyclebook.changes.detection import SMALLEST_EFFECT
 from cyclebook.changes.levels import find_current_times, find_steps
 from cyclebook.compute import Compute
-from cyclebook.models import shelf
+from cyclebook.formats.registry import formats_of
+from cyclebook.models import registry
 from cyclebook.models.audit import audit
 from cyclebook.models.groups import by_family, fallback_for, groups_of
 from cyclebook.models.model import Scope
-from cyclebook.models.shelf import Entry
-from cyclebook.models.succession import review
+from cyclebook.models.promotion import review
+from cyclebook.models.registry import Entry
 from cyclebook.models.training import Group, Trained, train
 from cyclebook.store import Store
 from cyclebook.store.scripts import script
@@ -46,7 +47,7 @@ class Refit:
 
 
 def refit(store: Store, compute: Compute, smallest_effect: float = SMALLEST_EFFECT) -> Refit:
-    entries = shelf.usable_entries(store)
+    entries = registry.usable_entries(store)
     with store.objects.explained(), store.connect(tables=(FILES,), loaded=(RUN_SUMMARIES,)) as connection:
         find_steps(connection, smallest_effect)
         find_current_times(connection)
@@ -86,7 +87,7 @@ def refit(store: Store, compute: Compute, smallest_effect: float = SMALLEST_EFFE
     store.tables.replace(MODEL_PREDICTIONS, [predictions[scope] for scope in entries if scope in predictions])
     store.tables.replace(MODEL_SCORES, [scores])
     store.tables.replace(ESTIMATE_AUDITS, [audits])
-    shelf.commit(store, list(entries.values()))
+    registry.commit(store, list(entries.values()))
     return Refit(scores, [row for row in rows if _scope(row) in changed])
 
 
@@ -109,21 +110,28 @@ def _data_ids(families: list[dict[str, Any]]) -> dict[Scope, str]:
         if family["checksum"]:
             checksums[_scope(family)].append(family["checksum"])
             checksums[fallback_for(_scope(family))].append(family["checksum"])
+    release = version("cyclebook")
     return {
-        scope: fingerprint(version("cyclebook"), features.VERSION, sums) for scope, sums in checksums.items()
+        scope: fingerprint(release, features.VERSION, sums, *_feature_versions(scope.tool))
+        for scope, sums in checksums.items()
     }
+
+
+def _feature_versions(tool: str | None) -> list[tuple[str, int]]:
+    """The formats that declare features or bounds for this tool, with their versions."""
+    return [(one.name, one.version) for one in formats_of(tool) if one.features or one.work_bounds]
 
 
 def _decide(store: Store, group: Group, trained: Trained, earlier: Entry | None, data_id: str) -> Entry:
     score: dict[str, Any] = {"decision": "refitted" if earlier and earlier.key else "new"}
     if earlier and earlier.key and trained.model and not group.scope.fallback:
-        verdict = review(shelf.fetch(store, earlier.key), earlier, group.points, trained)
+        verdict = review(registry.fetch(store, earlier.key), earlier, group.points, trained)
         if verdict.keep_earlier:
             return replace(
                 earlier, considered=data_id, score=earlier.score | verdict.score | {"decision": "kept"}
             )
         score |= verdict.score
-    key = shelf.put(store, trained.model) if trained.model else None
+    key = registry.put(store, trained.model) if trained.model else None
     score |= {
         "model_id": key,
         "data_id": data_id,

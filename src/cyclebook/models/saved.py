@@ -1,4 +1,4 @@
-"""The JSON that models are saved as. Loading it runs no code."""
+"""Encodes and decodes saved models. They are JSON, so loading one runs no code."""
 
 from typing import Generic, TypeVar
 
@@ -8,6 +8,8 @@ from cyclebook import features
 from cyclebook.errors import CyclebookError
 
 _FORMAT_VERSION = 1
+# From this version on, features are only added, so a model of any later one can be used.
+_STABLE_FEATURES_SINCE = 2
 
 Content = TypeVar("Content")
 
@@ -25,7 +27,7 @@ def encode(content: object) -> bytes:
 def decode(text: bytes, kind: type[Content], where: str) -> Content:
     try:
         saved = msgspec.json.decode(text, type=_Saved[msgspec.Raw])
-        if (saved.format_version, saved.features_version) != (_FORMAT_VERSION, features.VERSION):
+        if saved.format_version != _FORMAT_VERSION or saved.features_version < _STABLE_FEATURES_SINCE:
             raise CyclebookError(f"{where} was saved by another release of cyclebook: fit it again")
         return msgspec.json.decode(saved.content, type=kind)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from threadpoolctl import ThreadpoolController
 
-from cyclebook.models import contest, holdout, scores
+from cyclebook.models import holdout, scores, selection
 from cyclebook.models.holdout import Examples
 from cyclebook.models.inputs import Inputs
 from cyclebook.models.learners import BASELINE
@@ -28,6 +28,8 @@ class Group(NamedTuple):
     scope: Scope
     # One row for each series and set of params, sorted by them, with `seconds` and `features`.
     points: pa.Table
+    # The names of the extractors that gave those features.
+    extractors: list[str]
 
 
 @dataclass(frozen=True)
@@ -64,9 +66,9 @@ def _train(group: Group) -> Trained:
 
 def _train_family(group: Group, series: int) -> Trained:
     inputs, examples = _examples(group.points)
-    masks = holdout.enough(holdout.folds(holdout.lookalikes(group.points)))
-    outcome = contest.run(contest.entrants(examples, fallback=False), examples, masks)
-    model = _model(group.scope, inputs, examples, outcome)
+    masks = holdout.enough(holdout.folds(holdout.fold_groups(group.points)))
+    outcome = selection.run(selection.candidate_learners(examples, fallback=False), examples, masks)
+    model = _model(group, inputs, examples, outcome)
     workloads = int(examples.workloads.max()) + 1
     tuned = series >= 2 * workloads
     seconds = group.points["seconds"].to_numpy()
@@ -104,19 +106,19 @@ def _train_family(group: Group, series: int) -> Trained:
 
 def _train_fallback(group: Group) -> Trained:
     inputs, examples = _examples(group.points)
-    learners = contest.entrants(examples, fallback=True)
+    learners = selection.candidate_learners(examples, fallback=True)
     family = holdout.labels(group.points, "family")
     if family.max() + 1 >= holdout.LEAST_GROUPS:
-        outcome = contest.run(learners, examples, holdout.folds(family))
+        outcome = selection.run(learners, examples, holdout.folds(family))
         score = {
             "fallback_mape_pct": holdout.mape_pct(outcome.errors),
             "fallback_baseline_mape_pct": holdout.mape_pct(outcome.baseline_errors),
         }
-        return Trained(_model(group.scope, inputs, examples, outcome), score, outcome.errors)
+        return Trained(_model(group, inputs, examples, outcome), score, outcome.errors)
     # With no score to give, folds serve only to choose.
-    masks = holdout.enough(holdout.folds(holdout.lookalikes(group.points))) if len(learners) > 1 else []
-    outcome = contest.run(learners, examples, masks)
-    model = _model(group.scope, inputs, examples, outcome)
+    masks = holdout.enough(holdout.folds(holdout.fold_groups(group.points))) if len(learners) > 1 else []
+    outcome = selection.run(learners, examples, masks)
+    model = _model(group, inputs, examples, outcome)
     model.margin_out_of_range = max(model.margin, _UNMEASURED_MARGIN)
     return Trained(model, {}, outcome.errors)
 
@@ -130,6 +132,7 @@ def _examples(points: pa.Table) -> tuple[Inputs, Examples]:
     return inputs, Examples(inputs.matrix(points["features"]), log_seconds, workloads)
 
 
-def _model(scope: Scope, inputs: Inputs, examples: Examples, outcome: contest.Outcome) -> Model:
+def _model(group: Group, inputs: Inputs, examples: Examples, outcome: selection.Outcome) -> Model:
     margin, bounds = holdout.margin(outcome.errors), holdout.bounds(examples.log_seconds)
-    return Model(scope, inputs, examples.fit(outcome.winner), bounds, margin, margin)
+    fitted = examples.fit(outcome.winner)
+    return Model(group.scope, inputs, fitted, bounds, margin, margin, extractors=group.extractors)

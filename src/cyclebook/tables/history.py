@@ -157,5 +157,6 @@ FEATURES = Table(
         Column("least_flop", NUMBER, "A sure lower bound on the arithmetic, where one is known."),
         Column("least_bytes", NUMBER, "A sure lower bound on the memory traffic, where one is known."),
         Column("features", NUMBER_MAP, "The model's inputs, by name.", required=True),
+        Column("error", TEXT, "The first error in feature or work-bound code. Other features are kept."),
     ),
 )

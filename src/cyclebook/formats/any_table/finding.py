@@ -8,7 +8,7 @@ from itertools import islice
 
 from cyclebook.errors import LogError
 from cyclebook.formats.any_table.names import TIME_HINT, spelled_alike, time_in, unit_named
-from cyclebook.formats.any_table.roles import Said, column_called, read_mapping
+from cyclebook.formats.any_table.roles import TableSettings, column_called, read_mapping
 from cyclebook.formats.interface import Source
 from cyclebook.formats.text.containers import PARQUET_MAGIC, find_table
 from cyclebook.formats.text.delimited import Header, Layout
@@ -26,26 +26,26 @@ _LINES_TO_FIRST_ROW = 50
 
 
 def holds_times(source: Source) -> bool:
-    """Whether to read the file, if only to say what `run.toml` must add or mend."""
+    """Whether the file looks like a table of times, even one that needs a better `run.toml`."""
     try:
-        said = read_mapping(source.mapping)
+        settings = read_mapping(source.mapping)
     except LogError:
-        said = Said()
+        settings = TableSettings()
     return bool(
-        first_header(source, layout_for(said)) or (source.mapping and first_header(source, ANY_TABLE))
+        first_header(source, layout_for(settings)) or (source.mapping and first_header(source, ANY_TABLE))
     )
 
 
-def layout_for(said: Said) -> Layout:
+def layout_for(settings: TableSettings) -> Layout:
     def accepts(header: Header) -> bool:
-        named = said.columns("time")
+        named = settings.columns("time")
         if named and all(column_called(name, spellings_in(header)) for name in named):
             return True
         times = filter(None, map(time_in, header.names)) if _is_a_users(header) else ()
         return any(time.may_be_the_kernels or (time.is_called_a_time and time.unit) for time in times)
 
     # A key has no punctuation, so it is its own pattern.
-    return _open_layout(accepts, "|".join([TIME_HINT, *map(key, said.columns("time"))]))
+    return _open_layout(accepts, "|".join([TIME_HINT, *map(key, settings.columns("time"))]))
 
 
 def first_header(source: Source, layout: Layout) -> Header | None:
@@ -55,7 +55,7 @@ def first_header(source: Source, layout: Layout) -> Header | None:
     if not header.line:
         return (
             header
-            if any(_is_a_number_in_json(name, source.head) for name in _telling(header).values())
+            if any(_is_a_number_in_json(name, source.head) for name in _numeric_columns(header).values())
             else None
         )
     # A sentence with a comma and the word "time" is no header: a row of as many cells must follow.
@@ -89,7 +89,7 @@ def _is_row(line: str, header: Header) -> bool:
     except csv.Error:
         return False
     fits = len(cells) > header.others[-1] and not any(cells[len(header.names) :])
-    return fits and any(is_number(cells[place]) for place in _telling(header))
+    return fits and any(is_number(cells[place]) for place in _numeric_columns(header))
 
 
 def _is_a_number_in_json(name: str, text: str) -> bool:
@@ -97,7 +97,7 @@ def _is_a_number_in_json(name: str, text: str) -> bool:
     return bool(re.search(rf'(?:{spellings})\s*:\s*"?-?\d', text))
 
 
-def _telling(header: Header) -> dict[int, str]:
+def _numeric_columns(header: Header) -> dict[int, str]:
     """The columns in which a number shows that this is a table: those of times, or else all."""
     names = {place: header.names[place] for place in header.others}
     return {place: name for place, name in names.items() if time_in(name)} or names

@@ -30,8 +30,8 @@ _NAMES_SHOWN = 30
 _Names = str | list[str]
 
 
-class Said(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """The `[table]` section."""
+class TableSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The `[table]` section of a `run.toml`."""
 
     time: _Names = []
     unit: str | None = None
@@ -65,32 +65,32 @@ class Roles:
         return [column for column, given in self.of.items() if given == role]
 
 
-def read_mapping(mapping: Mapping[str, Any]) -> Said:
+def read_mapping(mapping: Mapping[str, Any]) -> TableSettings:
     try:
-        said = msgspec.convert(mapping, Said)
+        settings = msgspec.convert(mapping, TableSettings)
     except msgspec.ValidationError as error:
-        raise _wrong(f"{error}. Its keys are {', '.join(Said.__struct_fields__)}") from error
-    if said.unit is not None and not unit_named(said.unit):
-        raise _wrong(f"the unit {said.unit!r} is not one of {', '.join(PER_SECOND)}")
-    if said.kernel and said.kernel_name:
+        raise _wrong(f"{error}. Its keys are {', '.join(TableSettings.__struct_fields__)}") from error
+    if settings.unit is not None and not unit_named(settings.unit):
+        raise _wrong(f"the unit {settings.unit!r} is not one of {', '.join(PER_SECOND)}")
+    if settings.kernel and settings.kernel_name:
         raise _wrong("give either kernel (a column) or kernel_name (a name for every row), not both")
-    return said
+    return settings
 
 
-def assign_roles(spellings: Mapping[str, str], said: Said) -> Roles:
+def assign_roles(spellings: Mapping[str, str], settings: TableSettings) -> Roles:
     """`spellings` has each column's name as the header writes it."""
-    roles = _declared(spellings, said)
-    if not said.time:
+    roles = _declared(spellings, settings)
+    if not settings.time:
         free = {column: name for column, name in spellings.items() if column not in roles.of}
         roles.of |= dict.fromkeys(_time_columns(free), "time")
     for role, names in _SINGLE.items():
-        if not roles.columns(role) and not (role == "kernel" and said.kernel_name):
+        if not roles.columns(role) and not (role == "kernel" and settings.kernel_name):
             found = [name for name in names if name in spellings and name not in roles.of]
             roles.of |= dict.fromkeys(found[:1], role)
     for column, name in spellings.items():
         roles.of.setdefault(column, _role_by_name(column, name))
     times = {column: spellings[column] for column in roles.columns("time")}
-    roles.units = {column: _unit(name, said) for column, name in times.items()}
+    roles.units = {column: _unit(name, settings) for column, name in times.items()}
     if None in roles.units.values() and not roles.columns("unit"):
         bare = list(times.values())
         raise LogError(f"the unit of {', '.join(bare)} is not given. {_lines_to_add(bare, with_unit=True)}")
@@ -102,10 +102,10 @@ def column_called(name: str, spellings: Mapping[str, str]) -> str | None:
     return next(exact, alike if (alike := spelled_alike([name])[0]) in spellings else None)
 
 
-def _declared(spellings: Mapping[str, str], said: Said) -> Roles:
+def _declared(spellings: Mapping[str, str], settings: TableSettings) -> Roles:
     roles = Roles()
     for role in _ROLES:
-        for name in said.columns(role):
+        for name in settings.columns(role):
             if column := column_called(name, spellings):
                 if roles.of.setdefault(column, role) != role:
                     raise _wrong(f"the column {name!r} is under both {roles.of[column]} and {role}")
@@ -139,10 +139,10 @@ def _role_by_name(column: str, name: str) -> str:
     return "workload" if _WORKLOAD.fullmatch(column.lower()) else "config"
 
 
-def _unit(name: str, said: Said) -> str | None:
-    time, stated = time_in(name), unit_named(said.unit or "")
+def _unit(name: str, settings: TableSettings) -> str | None:
+    time, stated = time_in(name), unit_named(settings.unit or "")
     if time and time.unit and stated not in (None, time.unit):
-        raise _wrong(f"the unit is {said.unit!r}, but the column {name!r} says {time.unit}")
+        raise _wrong(f"the unit is {settings.unit!r}, but the column {name!r} says {time.unit}")
     return stated or (time.unit if time else None)
 
 

@@ -18,7 +18,7 @@ from cyclebook.formats.any_table.finding import (
 )
 from cyclebook.formats.any_table.names import PER_SECOND, unit_named
 from cyclebook.formats.any_table.parameters import objects_of
-from cyclebook.formats.any_table.roles import Roles, Said, assign_roles, read_mapping
+from cyclebook.formats.any_table.roles import Roles, TableSettings, assign_roles, read_mapping
 from cyclebook.formats.interface import Format, Source
 from cyclebook.formats.launches import kernel_columns
 from cyclebook.formats.text.containers import read_table
@@ -37,19 +37,19 @@ _CELLS_FOR_MARK = 1_000
 
 
 def _parse(source: Source) -> Iterator[pa.Table]:
-    said = read_mapping(source.mapping)
-    layout = layout_for(said)
+    settings = read_mapping(source.mapping)
+    layout = layout_for(settings)
     if not first_header(source, layout) and (header := first_header(source, ANY_TABLE)):
         # This says what is wrong with the mapping.
-        assign_roles(spellings_in(header), said)
+        assign_roles(spellings_in(header), settings)
     for cells in read_table(source, layout):
-        roles = assign_roles(spellings_in(cells.header), said)
+        roles = assign_roles(spellings_in(cells.header), settings)
         cells = replace(cells, header=replace(cells.header, places=places_in(cells.header)))
         _note_roles(cells, roles)
-        yield _without_totals(cells, _trials(cells, roles, said, source.name))
+        yield _without_totals(cells, _trials(cells, roles, settings, source.name))
 
 
-def _trials(cells: Cells, roles: Roles, said: Said, file_name: str) -> pa.Table:
+def _trials(cells: Cells, roles: Roles, settings: TableSettings, file_name: str) -> pa.Table:
     # A parameter such as "16,8" must not decide whether the time 1.234 has decimals or thousands.
     measured = cells.only(roles.columns("time"), others=roles.columns("metrics"))
     shown = marks_shown(
@@ -58,7 +58,7 @@ def _trials(cells: Cells, roles: Roles, said: Said, file_name: str) -> pa.Table:
         for text in cells.text(column).drop_null()[:_CELLS_FOR_MARK].to_pylist()
     )
     mark = cells.decimal_mark or (shown.pop() if len(shown) == 1 else None)
-    names = pa.repeat(pa.scalar(said.kernel_name or _kernel_in(file_name)), len(cells))
+    names = pa.repeat(pa.scalar(settings.kernel_name or _kernel_in(file_name)), len(cells))
     for column in roles.columns("kernel"):
         cells.require(column)
         names = cells.text(column)
@@ -75,13 +75,13 @@ def _trials(cells: Cells, roles: Roles, said: Said, file_name: str) -> pa.Table:
 
 
 def _kernel_in(file_name: str) -> str:
-    """The same for each night's file."""
+    """A kernel name from a file's name, less its date, so that it is the same each night."""
     parts = _DATE.sub("/", _EXTENSIONS.sub("", file_name)).split("/")
     return "_".join(filter(None, (part.strip("-_. ") for part in parts))) or "table"
 
 
 def _seconds(cells: Cells, measured: Cells, roles: Roles) -> np.ma.MaskedArray:
-    """By repeat and row."""
+    """The times in seconds, by repeat and row."""
     repeats = []
     for column, unit in roles.units.items():
         times, per_second = measured.numbers(column), pa.scalar(PER_SECOND.get(unit or ""), NUMBER)
@@ -128,7 +128,7 @@ def _outcomes(seconds: np.ma.MaskedArray, stated: pa.Array) -> dict[str, pa.Arra
 
 
 def _devices(cells: Cells, roles: Roles) -> dict[str, pa.Array]:
-    """`cuda:1` numbers a device, and names no model."""
+    """The device columns. `cuda:1` is an index, not a model's name."""
     for column in roles.columns("device"):
         texts = cells.text(column)
         index = pc.struct_field(pc.extract_regex(texts, _DEVICE_NUMBER), "index")
@@ -153,7 +153,7 @@ def _says_total(texts: pa.Array) -> pa.Array:
 
 
 def _note_roles(cells: Cells, roles: Roles) -> None:
-    """Every choice made from a name alone is told, since a name can mislead."""
+    """Notes each role that was guessed from a column's name, since a name can mislead."""
     for role, words in (
         ("workload", "the workload"),
         ("metrics", "metrics"),

@@ -47,7 +47,7 @@ class _Run(msgspec.Struct):
     skip_message: str = ""
 
 
-def _what_ran(run: _Run) -> dict[str, str]:
+def _parse_name(run: _Run) -> dict[str, str]:
     """Takes apart a name such as `Fixture/copy<float>/1024/stride:4/manual_time/threads:2`."""
     function, *parts = run.name.split("/")
     labels, workload, config = [function], dict[str, Any](), {}
@@ -74,7 +74,7 @@ def _what_ran(run: _Run) -> dict[str, str]:
 
 def _row(started: datetime | None, entry: Any) -> dict[str, Any]:
     run = msgspec.convert(entry, _Run, strict=False)
-    row = {**_what_ran(run), "measured_at": started}
+    row = {**_parse_name(run), "measured_at": started}
     if run.error_occurred or run.skipped:
         kind, message = ("error", run.error_message) if run.error_occurred else ("skipped", run.skip_message)
         return row | {"status": "failed", "failure": f"{kind}: {message}" if message else kind}

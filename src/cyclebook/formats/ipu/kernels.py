@@ -8,8 +8,9 @@ from typing import Annotated, Any
 import msgspec
 import pyarrow as pa
 
-from cyclebook.formats.interface import Format, Source
+from cyclebook.formats.interface import Source
 from cyclebook.formats.ipu.rust_debug import parse_debug_text
+from cyclebook.formats.ipu.tool import ipu_format
 from cyclebook.formats.records import batched, canonical_json
 from cyclebook.formats.text.json_document import Layout, documents, has_keys, rows_of
 
@@ -85,11 +86,8 @@ def _recognises(source: Source) -> bool:
     return has_keys(source, "measurements", "clockHz") or has_keys(source, "dimensions", "medianCycles")
 
 
-FORMAT = Format(
+FORMAT = ipu_format(
     name="ipu_kernels",
-    version=1,
-    tool="ipu-stack",
-    kind="trials",
     description="ipu-stack kernel measurements, in cycles on one tile",
     made_by="ipu-stack's profile export (kernel-measurements.json)",
     recognises=_recognises,

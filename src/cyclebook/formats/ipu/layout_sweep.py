@@ -6,8 +6,9 @@ from typing import Any
 import msgspec
 import pyarrow as pa
 
-from cyclebook.formats.interface import Format, Source
+from cyclebook.formats.interface import Source
 from cyclebook.formats.ipu.kernels import DEFAULT_TARGET, Cycles
+from cyclebook.formats.ipu.tool import ipu_format
 from cyclebook.formats.records import batched, canonical_json
 from cyclebook.formats.text.json_document import Layout, documents, has_keys, rows_of
 
@@ -50,7 +51,7 @@ def _outcome(case: _Case) -> dict[str, Any]:
 
 
 def _whole(fields: dict[str, Any]) -> dict[str, Any]:
-    """A tool that saves 6 as 6.0 must not make it another configuration."""
+    """Writes 6.0 as 6, so that the same configuration always compares equal."""
     return {name: int(v) if isinstance(v, float) and v.is_integer() else v for name, v in fields.items()}
 
 
@@ -77,11 +78,8 @@ def _parse(source: Source) -> Iterator[pa.Table]:
     return batched(rows_of(entries, _row))
 
 
-FORMAT = Format(
+FORMAT = ipu_format(
     name="ipu_layout_sweep",
-    version=1,
-    tool="ipu-stack",
-    kind="trials",
     description="ipu-stack MLP layout sweep, whole or as one case's result.json",
     made_by="ipu-stack's scripts/mlp-layout-sweep.py",
     recognises=lambda source: has_keys(source, "constraints", "up", "down", "hardware_pass"),

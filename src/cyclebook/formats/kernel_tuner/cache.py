@@ -102,4 +102,5 @@ FORMAT = Format(
     made_by="kernel_tuner.tune_kernel(..., cache=path)",
     recognises=_recognises,
     parse=_parse,
+    native_column="config",
 )

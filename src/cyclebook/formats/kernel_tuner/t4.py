@@ -60,7 +60,7 @@ class _Result(msgspec.Struct):
     timestamp: Any = None
 
 
-def _said(metadata: dict[str, Any], *keys: str) -> str:
+def _first_text(metadata: dict[str, Any], *keys: str) -> str:
     return next((metadata[key].strip() for key in keys if isinstance(metadata.get(key), str)), "")
 
 
@@ -97,12 +97,12 @@ def _row(fields: dict[str, Any], facts: Facts, entry: dict[str, Any]) -> dict[st
     others = {one.name: one.value for one in result.measurements if one.name.lower() != "time"}
     return {
         "tool": "kernel_tuner"
-        if _KERNEL_TUNER.match(_said(metadata, "autotuner", "tuner", "tool"))
+        if _KERNEL_TUNER.match(_first_text(metadata, "autotuner", "tuner", "tool"))
         else "t4",
-        "device": _said(metadata, "device", "device_name") or None,
-        "kernel": _said(metadata, "kernel", "kernel_name") or unnamed_kernel(result.configuration),
+        "device": _first_text(metadata, "device", "device_name") or None,
+        "kernel": _first_text(metadata, "kernel", "kernel_name") or unnamed_kernel(result.configuration),
         "config": canonical_json(whole(result.configuration)),
-        **_outcome(result, _said(metadata, "timeunit"), facts),
+        **_outcome(result, _first_text(metadata, "timeunit"), facts),
         "measured_at": measured_at(result.timestamp, facts),
         "metrics": numbers_in(result.times | others),
         "record": json.dumps(entry),
@@ -129,4 +129,5 @@ FORMAT = Format(
     made_by="kernel_tuner.file_utils.store_output_file(path, results, tune_params), or another T4 tuner",
     recognises=lambda source: has_keys(source, "results", "configuration", "invalidity"),
     parse=_parse,
+    native_column="config",
 )

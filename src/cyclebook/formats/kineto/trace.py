@@ -74,7 +74,7 @@ _name = msgspec.json.Decoder(Annotated[str, msgspec.Meta(pattern=r"\S")]).decode
 _decimal = msgspec.json.Decoder(Decimal).decode
 
 
-def _mend(text: str) -> str:
+def _repair(text: str) -> str:
     """Undoes the writer's known faults: a locale's decimal comma, bare `inf`, and Windows paths."""
     text = _NOT_FINITE.sub(r"\1null", _DECIMAL_COMMA.sub(r"\1.", text))
     return _BACKSLASH.sub(lambda found: found[0] if found[1] else "\\\\", text)
@@ -87,7 +87,7 @@ def _kernels(events: str) -> list[_Event]:
 _LAYOUT = Layout(
     records_under="traceEvents",
     record_key="ph",
-    mend=_mend,
+    mend=_repair,
     select=_kernels,
     closing=re.compile(
         r'\}\s*\]\s*(?:\}\s*\Z|,\s*"(?:traceName|displayTimeUnit|baseTimeNanoseconds|deviceProperties|INFO)")'

@@ -59,7 +59,7 @@ def times(cells: Cells, column: str, unit_of: UnitOf, *, needed: bool = True) ->
 
 
 def traced_launches(cells: Cells, unit_of: UnitOf, byte_units: dict[str, int]) -> pa.Table:
-    """The kernels of a table with the columns of `readers.nsys_gpu_trace`."""
+    """The kernels of a table with the columns of `nsys_gpu_trace`."""
     sizes = [f"{size}_{axis}" for size in ("grid", "block") for axis in "xyz"]
     cells.require("name", "duration", *(size for size in sizes if size in cells.header))
     grid, block = tuple(map(cells.integers, sizes[:3])), tuple(map(cells.integers, sizes[3:]))
@@ -98,7 +98,7 @@ def summarised_kernels(cells: Cells, unit_of: UnitOf) -> dict[str, pa.Array]:
 
 
 def is_transfer(cells: Cells) -> pa.Array:
-    """Copies, memsets and page faults have names in square brackets."""
+    """Which rows are copies, memsets or page faults: their names are in square brackets."""
     return pc.starts_with(cells.text("name"), "[").fill_null(False)
 
 

@@ -111,7 +111,7 @@ class Launch:
         return next((round(value) for value in values if 0 <= value < 2**63), None)
 
     def _size(self, what: str, text: str | None) -> list[int]:
-        """Old logs have no column for it, and give it as metrics or not at all."""
+        """A grid's or block's size. Old logs give it as metrics, or not at all."""
         if shape := _SHAPE.fullmatch(text or ""):
             return [int(side) for side in shape.groups()]
         sides = [side for axis in "xyz" if (side := self._whole(f"launch__{what}_dim_{axis}"))]

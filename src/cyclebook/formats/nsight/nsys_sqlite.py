@@ -133,7 +133,7 @@ def _session_start(source: Source) -> datetime | None:
 
 
 def _columns(source: Source, table: str) -> set[str]:
-    """Empty if there is no such table."""
+    """A table's columns, or none if there is no such table."""
     batches = query(source, f"SELECT name FROM pragma_table_info('{table}')")
     return {name for batch in batches for name in batch["name"].to_pylist()}
 

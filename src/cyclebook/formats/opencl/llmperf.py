@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from cyclebook.formats.interface import Format, Source
 from cyclebook.formats.launches import launch_config, launch_workload
+from cyclebook.formats.opencl.features import structure
 from cyclebook.formats.records import BATCH_RECORDS, canonical_json
 from cyclebook.formats.text.containers import find_table, read_table
 from cyclebook.formats.text.delimited import Cells, Header, Layout, Row
@@ -147,4 +148,5 @@ FORMAT = Format(
     recognises=_recognises,
     parse=_parse,
     unnamed_device="unnamed OpenCL device",
+    features={"source": structure},
 )

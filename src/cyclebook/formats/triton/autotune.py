@@ -76,4 +76,5 @@ FORMAT = Format(
     made_by="TRITON_CACHE_AUTOTUNING=1, or @triton.autotune(..., cache_results=True)",
     recognises=lambda source: has_keys(source, "configs_timings"),
     parse=_parse,
+    native_column="config",
 )

@@ -8,6 +8,7 @@ import msgspec
 from cyclebook.formats.interface import Format
 from cyclebook.formats.records import canonical_json
 from cyclebook.formats.text.json_lines import JsonLines, Row
+from cyclebook.formats.tvm import ansor_gpu, ansor_tiling, ansor_work
 from cyclebook.formats.tvm.trials import Result, device_of, read_trials, result_fields, split_target
 
 _LINES = JsonLines(
@@ -81,4 +82,7 @@ FORMAT = Format(
     made_by="auto_scheduler.RecordToFile(path), among a tuning run's measure_callbacks",
     recognises=lambda source: bool(_TASK_OPENING.search(source.head)),
     parse=lambda source: read_trials(source, _LINES, _row, _task_columns),
+    features={"tiling": ansor_tiling.tiling, "gpu": ansor_gpu.resources},
+    work_bounds={"products": ansor_work.least_work},
+    native_column="record",
 )

@@ -8,6 +8,7 @@ import msgspec
 from cyclebook.formats.interface import Format
 from cyclebook.formats.records import canonical_json
 from cyclebook.formats.text.json_lines import JsonLines, Row
+from cyclebook.formats.tvm import autotvm_work
 from cyclebook.formats.tvm.trials import Result, device_of, read_trials, result_fields, split_target
 
 _LINES = JsonLines(
@@ -114,4 +115,6 @@ FORMAT = Format(
     made_by="autotvm.callback.log_to_file(path), among a tuner's callbacks",
     recognises=lambda source: bool(_TASK_OPENING.search(source.head) and _KNOBS.search(source.head)),
     parse=lambda source: read_trials(source, _LINES, _row, _task_columns),
+    work_bounds={"templates": autotvm_work.least_work},
+    native_column="record",
 )

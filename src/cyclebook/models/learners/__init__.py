@@ -10,7 +10,7 @@ from cyclebook.models.learners.trees import Trees
 Fitted = Constant | Formula | PowerLaw | Trees | RankingTrees | GaussianProcess | Transfer
 
 BASELINE = Constant
-# Simplest first: a later one must do better to be chosen. `contest.entrants` says which suit a group.
+# Simplest first: a later one must do better to be chosen. `selection` says which suit a group.
 LEARNERS: tuple[type[Fitted], ...] = (
     BASELINE,
     Formula,

@@ -11,18 +11,18 @@ import numpy as np
 
 from cyclebook.models.learners.geometry import Axes, distances, in_batches
 from cyclebook.models.learners.interface import Learner, Numbers, main_features, sample
-from cyclebook.models.learners.trees import Growth, Trees
+from cyclebook.models.learners.trees import Trees, TreeSettings
 
 # The cost is cubic in both: points that set the length scales, and points that are interpolated.
 _TUNING_POINTS = 400
 _ANCHORS = 2_000
 _MOST_POINTS = 20_000
 _TUNING_STEPS = 20
-# How strongly the logarithms of the settings are drawn to their first guesses.
+# How strongly the logarithms of the hyperparameters are drawn to their first guesses.
 _PRIOR = 0.1
 _LOG_LIMITS = (-9, 4)
-_ON_ANCHORS = Growth(60, 0.04, 6, 0.4, 64)
-_BEYOND_ANCHORS = Growth(120, 0.12, 7, 0.5, 64)
+_ON_ANCHORS = TreeSettings(60, 0.04, 6, 0.4, 64)
+_BEYOND_ANCHORS = TreeSettings(120, 0.12, 7, 0.5, 64)
 
 
 class GaussianProcess(Learner):
@@ -42,23 +42,23 @@ class GaussianProcess(Learner):
         rows = sample(len(inputs), _MOST_POINTS)
         inputs, log_seconds = inputs[rows], log_seconds[rows]
         axes, level = Axes.of(inputs, divisibility=True), float(log_seconds.mean())
-        places, target = axes.place(inputs), log_seconds - level
+        points, target = axes.transform(inputs), log_seconds - level
         tuning, anchors = sample(len(inputs), _TUNING_POINTS), sample(len(inputs), _ANCHORS)
-        relevance, noise = _settings(places[tuning], target[tuning] / max(target.std(), 1e-9))
-        scaled = places * relevance
-        inverse, _ = _inverse(_likeness(scaled[anchors], scaled[anchors]) + noise * np.eye(len(anchors)))
+        relevance, noise = _hyperparameters(points[tuning], target[tuning] / max(target.std(), 1e-9))
+        scaled = points * relevance
+        inverse, _ = _inverse(_matern(scaled[anchors], scaled[anchors]) + noise * np.eye(len(anchors)))
         weights = inverse @ target[anchors]
         smooth = _interpolated(scaled, scaled[anchors], weights)
         # The trees must see the errors made on new points, so each anchor is left out of its own answer.
         smooth[anchors] = target[anchors] - weights / np.diag(inverse)
-        growth = _BEYOND_ANCHORS if len(inputs) > 2 * _ANCHORS else _ON_ANCHORS
-        residuals = Trees.grown(np.column_stack([places, smooth]), target - smooth, growth)
+        settings = _BEYOND_ANCHORS if len(inputs) > 2 * _ANCHORS else _ON_ANCHORS
+        residuals = Trees.fit_with(np.column_stack([points, smooth]), target - smooth, settings)
         return cls(axes, relevance.tolist(), inputs[anchors].tolist(), weights.tolist(), level, residuals)
 
     def log_seconds(self, inputs: Numbers) -> Numbers:
-        places, anchors = self.axes.place(inputs), self.axes.place(np.array(self.anchors))
-        smooth = _interpolated(places * self.relevance, anchors * self.relevance, np.array(self.weights))
-        return self.level + smooth + self.residuals.log_seconds(np.column_stack([places, smooth]))
+        points, anchors = self.axes.transform(inputs), self.axes.transform(np.array(self.anchors))
+        smooth = _interpolated(points * self.relevance, anchors * self.relevance, np.array(self.weights))
+        return self.level + smooth + self.residuals.log_seconds(np.column_stack([points, smooth]))
 
     def describe(self, names: Sequence[str]) -> str:
         feature_of_axis = np.array([*range(len(names)), *self.axes.uneven * 2], np.intp)
@@ -66,14 +66,14 @@ class GaussianProcess(Learner):
         return main_features(names, np.bincount(feature_of_axis, importance).astype(np.float64))
 
 
-def _likeness(these: Numbers, those: Numbers) -> Numbers:
+def _matern(these: Numbers, those: Numbers) -> Numbers:
     """Matérn's covariance of order 3/2, which allows kinks."""
-    apart = distances(these, those)
-    return (1 + apart) * np.exp(-apart)
+    distance = distances(these, those)
+    return (1 + distance) * np.exp(-distance)
 
 
-def _interpolated(places: Numbers, anchors: Numbers, weights: Numbers) -> Numbers:
-    return in_batches(lambda part: _likeness(part, anchors) @ weights, places)
+def _interpolated(points: Numbers, anchors: Numbers, weights: Numbers) -> Numbers:
+    return in_batches(lambda part: _matern(part, anchors) @ weights, points)
 
 
 def _inverse(covariance: Numbers) -> tuple[Numbers, float]:
@@ -85,29 +85,32 @@ def _inverse(covariance: Numbers) -> tuple[Numbers, float]:
     return lower + np.tril(lower, -1).T, 2 * float(np.log(np.diag(factor)).sum())
 
 
-def _settings(places: Numbers, target: Numbers) -> tuple[Numbers, float]:
-    """The likeliest relevance of each axis, and variance of noise as a share of the signal's."""
+def _hyperparameters(points: Numbers, target: Numbers) -> tuple[Numbers, float]:
+    """Fits each axis' inverse length scale, and the noise variance as a share of the signal's."""
     from scipy.optimize import minimize
 
-    count, axes = places.shape
+    count, axes = points.shape
     # Logarithms of each relevance, of the signal's variance and of the noise's.
     guess = np.r_[np.full(axes, -np.log(max(axes, 1)) / 2), 0, -4]
 
-    def surprise(logs: Numbers) -> tuple[float, Numbers]:
+    def objective(logs: Numbers) -> tuple[float, Numbers]:
         """Twice the negative log posterior, and its gradient."""
-        scaled, (signal, noise) = places * np.exp(logs[:-2]), np.exp(logs[-2:])
-        apart = distances(scaled, scaled)
-        decay = signal * np.exp(-apart)
-        covariance = (1 + apart) * decay
+        scaled, (signal, noise) = points * np.exp(logs[:-2]), np.exp(logs[-2:])
+        distance = distances(scaled, scaled)
+        decay = signal * np.exp(-distance)
+        covariance = (1 + distance) * decay
         inverse, log_determinant = _inverse(covariance + noise * np.eye(count))
         weights = inverse @ target
         slope = inverse - np.outer(weights, weights)
         pull = slope * decay
         by_axis = 2 * (scaled * (pull @ scaled)).sum(axis=0) - 2 * pull.sum(axis=1) @ scaled**2
         gradient = np.r_[by_axis, (slope * covariance).sum(), noise * np.trace(slope)]
-        stray = logs - guess
-        return target @ weights + log_determinant + 2 * _PRIOR * stray @ stray, gradient + 4 * _PRIOR * stray
+        offset = logs - guess
+        return (
+            target @ weights + log_determinant + 2 * _PRIOR * offset @ offset,
+            gradient + 4 * _PRIOR * offset,
+        )
 
     limits = [_LOG_LIMITS] * len(guess)
-    logs = minimize(surprise, guess, jac=True, bounds=limits, options={"maxfun": _TUNING_STEPS}).x
+    logs = minimize(objective, guess, jac=True, bounds=limits, options={"maxfun": _TUNING_STEPS}).x
     return np.exp(logs[:-2]), float(np.exp(logs[-1] - logs[-2]))

@@ -1,4 +1,4 @@
-"""Configurations as points in a space where near ones take similar times."""
+"""Standardises features, and computes distances between configurations."""
 
 from collections.abc import Callable
 from typing import Self
@@ -28,7 +28,7 @@ class Axes(msgspec.Struct):
         stretches = (np.ptp(raw, axis=0) > 1e-9) / raw.std(axis=0).clip(1e-12)
         return cls(uneven, raw.mean(axis=0).tolist(), stretches.tolist())
 
-    def place(self, inputs: Numbers) -> Numbers:
+    def transform(self, inputs: Numbers) -> Numbers:
         return np.asarray((_raw(inputs, self.uneven) - self.centres) * self.stretches)
 
 
@@ -37,9 +37,11 @@ def distances(these: Numbers, those: Numbers) -> Numbers:
     return np.asarray(np.sqrt(squared.clip(0)))
 
 
-def in_batches(answer: Callable[[Numbers], Numbers], places: Numbers) -> Numbers:
-    """Bounds the memory that a matrix of distances takes."""
-    return np.concatenate([answer(part) for part in np.array_split(places, len(places) // _ROWS_AT_ONCE + 1)])
+def in_batches(function: Callable[[Numbers], Numbers], points: Numbers) -> Numbers:
+    """Applies the function to a few rows at a time, to limit the size of its distance matrix."""
+    return np.concatenate(
+        [function(part) for part in np.array_split(points, len(points) // _ROWS_AT_ONCE + 1)]
+    )
 
 
 def _raw(inputs: Numbers, uneven: list[int]) -> Numbers:

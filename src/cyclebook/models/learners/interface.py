@@ -1,4 +1,4 @@
-"""What every learner provides. Its fields are its fitted state, and are saved as JSON."""
+"""The base class of learners. A learner's fields are its fitted state, and are saved as JSON."""
 
 from collections.abc import Sequence
 from typing import ClassVar, Self

@@ -1,7 +1,7 @@
 """Learners for many configurations of several workloads. They learn the order apart from the scale.
 
 A search spends most trials within a few percent of its best, and a few a hundred times slower. So the target
-is the logarithm of the lag behind the best, on which the close calls count as much as the disasters.
+is the logarithm of the lag (log time less the workload's best), so small gaps count as much as large ones.
 """
 
 from collections.abc import Sequence
@@ -12,12 +12,12 @@ import numpy as np
 from cyclebook.models.learners.interface import Labels, Learner, Numbers, sample
 from cyclebook.models.learners.scales import Scales
 from cyclebook.models.learners.surfaces import Surfaces
-from cyclebook.models.learners.trees import Growth, Trees
+from cyclebook.models.learners.trees import Trees, TreeSettings
 
 # Lags in log time that are much less than these count as ties.
 _CLOSE, _CLOSE_ELSEWHERE = 0.05, 0.2
-_DEEP = Growth(160, 0.1, 9, 0.3, 64)
-_SHALLOW = Growth(120, 0.12, 4, 0.2, 64)
+_DEEP = TreeSettings(160, 0.1, 9, 0.3, 64)
+_SHALLOW = TreeSettings(120, 0.12, 4, 0.2, 64)
 _MOST_POINTS = 12_000
 
 
@@ -39,7 +39,9 @@ class RankingTrees(OneWorkloadByDefault):
     @classmethod
     def fit_workloads(cls, inputs: Numbers, log_seconds: Numbers, workloads: Labels) -> Self:
         scales = Scales.fit(inputs, log_seconds, workloads)
-        return cls(scales, Trees.grown(inputs, np.log(log_seconds - scales.log_best(inputs) + _CLOSE), _DEEP))
+        return cls(
+            scales, Trees.fit_with(inputs, np.log(log_seconds - scales.log_best(inputs) + _CLOSE), _DEEP)
+        )
 
     def log_seconds(self, inputs: Numbers) -> Numbers:
         return self.scales.log_best(inputs) + np.exp(self.lags.log_seconds(inputs)) - _CLOSE
@@ -63,13 +65,15 @@ class Transfer(OneWorkloadByDefault):
         scales, rows = Scales.fit(inputs, log_seconds, workloads), sample(len(inputs), _MOST_POINTS)
         lag = np.log(log_seconds - scales.log_best(inputs) + _CLOSE_ELSEWHERE)[rows]
         choices = _choices(inputs[rows], scales)
-        return cls(scales, Trees.grown(choices, lag, _SHALLOW), Surfaces.fit(choices, lag, workloads[rows]))
+        return cls(
+            scales, Trees.fit_with(choices, lag, _SHALLOW), Surfaces.fit(choices, lag, workloads[rows])
+        )
 
     def log_seconds(self, inputs: Numbers) -> Numbers:
         choices = _choices(inputs, self.scales)
-        opinions = np.column_stack([self.lags.log_seconds(choices), self.surfaces.heights(choices)])
-        # Most untried configurations are slow, so one that the opinions differ on is marked down.
-        lag = opinions.mean(axis=1) + opinions.std(axis=1) / 2
+        estimates = np.column_stack([self.lags.log_seconds(choices), self.surfaces.predict(choices)])
+        # Most untried configurations are slow, so one that the estimates differ on is marked down.
+        lag = estimates.mean(axis=1) + estimates.std(axis=1) / 2
         return np.asarray(self.scales.log_best(inputs) + np.exp(lag) - _CLOSE_ELSEWHERE)
 
     def describe(self, names: Sequence[str]) -> str:

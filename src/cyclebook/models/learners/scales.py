@@ -1,4 +1,4 @@
-"""How long a workload takes at its best: remembered if it was tuned, and otherwise judged from its size."""
+"""Predicts a workload's best time: the measured one if it was tuned, otherwise an estimate from its size."""
 
 from typing import Self
 
@@ -31,15 +31,19 @@ class Scales(msgspec.Struct):
         measures = [None, *np.flatnonzero((sizes > 0).all(axis=0)).tolist()]
         work = min(measures, key=lambda measure: float(np.std(best - _log_work(sizes, measure))))
         return cls(
-            columns.tolist(), sizes.tolist(), best.tolist(), work, _law(sizes, best - _log_work(sizes, work))
+            columns.tolist(),
+            sizes.tolist(),
+            best.tolist(),
+            work,
+            _power_law_or_mean(sizes, best - _log_work(sizes, work)),
         )
 
     def log_best(self, inputs: Numbers) -> Numbers:
         sizes = inputs[:, self.columns]
-        judged = _log_work(sizes, self.work) + self.rest.log_seconds(sizes)
+        estimated = _log_work(sizes, self.work) + self.rest.log_seconds(sizes)
         known = dict(zip(map(tuple, self.workloads), self.best, strict=True))
         return np.array(
-            [known.get(tuple(size), best) for size, best in zip(sizes.tolist(), judged, strict=True)]
+            [known.get(tuple(size), best) for size, best in zip(sizes.tolist(), estimated, strict=True)]
         )
 
 
@@ -49,7 +53,7 @@ def _log_work(sizes: Numbers, column: int | None) -> Numbers:
     return np.log(np.where(sizes[:, column] > 0, sizes[:, column], 1))
 
 
-def _law(sizes: Numbers, target: Numbers) -> PowerLaw:
+def _power_law_or_mean(sizes: Numbers, target: Numbers) -> PowerLaw:
     """A power law if it beats the mean on held-out workloads, which are often fewer than the features."""
     if len(sizes) >= PowerLaw.least_points:
         fold, errors = np.arange(len(sizes)) % _FOLDS, np.empty(len(sizes))

@@ -11,18 +11,18 @@ if TYPE_CHECKING:
     import xgboost
 
 # One thread: groups are what runs in parallel, and the result must not depend on the machine's cores.
-_SETTINGS = {"nthread": 1, "seed": 0, "subsample": 0.8, "base_score": 0}
+_FIXED_PARAMETERS = {"nthread": 1, "seed": 0, "subsample": 0.8, "base_score": 0}
 _SMALL_GROUP = 200
 _LEAST_FEATURES = 3
 _MOST_POINTS = 40_000
 
 
-class Growth(NamedTuple):
+class TreeSettings(NamedTuple):
     rounds: int
-    rate: float
+    learning_rate: float
     depth: int
     # Of the features, the share that each split may choose from.
-    features: float
+    feature_share: float
     bins: int = 256
 
 
@@ -37,12 +37,12 @@ class Trees(Learner):
     @classmethod
     def fit(cls, inputs: Numbers, log_seconds: Numbers) -> Self:
         small = len(inputs) < _SMALL_GROUP
-        return cls.grown(
-            inputs, log_seconds, Growth(40, 0.25, 4, 0.7) if small else Growth(120, 0.12, 7, 0.7)
+        return cls.fit_with(
+            inputs, log_seconds, TreeSettings(40, 0.25, 4, 0.7) if small else TreeSettings(120, 0.12, 7, 0.7)
         )
 
     @classmethod
-    def grown(cls, inputs: Numbers, target: Numbers, growth: Growth) -> Self:
+    def fit_with(cls, inputs: Numbers, target: Numbers, settings: TreeSettings) -> Self:
         import xgboost
 
         level = float(target.mean())
@@ -50,13 +50,13 @@ class Trees(Learner):
             return cls("", level)
         rows = sample(len(inputs), _MOST_POINTS)
         data = xgboost.DMatrix(log_scale(inputs[rows]), target[rows] - level, nthread=1)
-        settings = _SETTINGS | {
-            "eta": growth.rate,
-            "max_depth": growth.depth,
-            "colsample_bynode": min(1, max(growth.features, _LEAST_FEATURES / inputs.shape[1])),
-            "max_bin": growth.bins,
+        parameters = _FIXED_PARAMETERS | {
+            "eta": settings.learning_rate,
+            "max_depth": settings.depth,
+            "colsample_bynode": min(1, max(settings.feature_share, _LEAST_FEATURES / inputs.shape[1])),
+            "max_bin": settings.bins,
         }
-        return cls(xgboost.train(settings, data, growth.rounds).save_raw("json").decode(), level)
+        return cls(xgboost.train(parameters, data, settings.rounds).save_raw("json").decode(), level)
 
     def log_seconds(self, inputs: Numbers) -> Numbers:
         if not self.booster:

@@ -6,6 +6,7 @@ from typing import Any
 from cyclebook.report import charts
 from cyclebook.report.queries import Queries, Row, Rows
 from cyclebook.report.section import Section
+from cyclebook.tables import FEATURES
 from cyclebook.wording import duration
 
 MOST_CHARTS = 12
@@ -25,6 +26,8 @@ def build(queries: Queries) -> Section:
         most_model_points=MOST_MODEL_POINTS,
         most_misses=MOST_MISSES,
     )
+    days = [row["day"] for row in queries.all("(select distinct day from current_times)")]
+    queries.run_on_days("sections/models_errors.sql", FEATURES, days, result="feature_errors")
     totals = queries.one("model_totals")
     sources = queries.first("predicted_sources", MOST_CHARTS)
     points = queries.all("plotted_points")
@@ -37,6 +40,7 @@ def build(queries: Queries) -> Section:
         view={
             "totals": totals,
             "charts": Rows([_chart(source, points) for source in sources.shown], sources.total),
+            "feature_errors": queries.one("feature_errors"),
             "fitted": fitted,
             "detailed": Rows(detailed, fitted.total),
             "audits": queries.first("audited_estimates", MOST_GROUPS),

@@ -1,11 +1,11 @@
-"""The terms worth trying next, given the terms that a sum already has."""
+"""Lists the terms that the search tries next, given those that a sum already has."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from cyclebook.models.learners.formula.evidence import FACTOR_USE, Evidence
+from cyclebook.models.learners.formula.scoring import FACTOR_USE, Scorer
 from cyclebook.models.learners.formula.terms import Factor, Term, values_of
 from cyclebook.models.learners.interface import Numbers
 
@@ -52,13 +52,13 @@ def usable_columns(inputs: Numbers) -> list[int]:
 
 
 class Candidates:
-    def __init__(self, inputs: Numbers, seconds: Numbers, columns: list[int], evidence: Evidence) -> None:
-        self._inputs, self._columns, self._evidence = inputs, columns, evidence
+    def __init__(self, inputs: Numbers, seconds: Numbers, columns: list[int], scorer: Scorer) -> None:
+        self._inputs, self._columns, self._scorer = inputs, columns, scorer
         self._simple = self._evaluated([f for column in columns for f in _simple(column, inputs[:, column])])
         self._plain = self._evaluated([Factor(column) for column in columns])
         self._reshaped: dict[int, Factors] = {}
-        likeness = _likeness(self._simple.values, seconds) - 0.2 * self._simple.lengths
-        likeliest = np.argsort(-likeness, kind="stable")[:_MOST_PAIRED]
+        relevance = _log_correlation(self._simple.values, seconds) - 0.2 * self._simple.lengths
+        likeliest = np.argsort(-relevance, kind="stable")[:_MOST_PAIRED]
         self._paired: list[Term] = [(self._simple.factors[i],) for i in likeliest]
 
     def near(self, terms: Sequence[Term], shaped: bool) -> Iterator[Products]:
@@ -88,7 +88,7 @@ class Candidates:
     def _products(self, stems: list[Term], factors: Factors, terms: Sequence[Term]) -> Products:
         stems = list(dict.fromkeys(stems))
         used = {factor for term in terms for factor in term}
-        length = self._evidence.factor_length
+        length = self._scorer.factor_length
         added = [FACTOR_USE * (len(s) + 1) + sum(length(f) for f in s if f not in used) for s in stems]
         return Products(stems, values_of(stems, self._inputs), factors, np.add.outer(added, factors.lengths))
 
@@ -106,7 +106,7 @@ class Candidates:
 
     def _evaluated(self, factors: list[Factor]) -> Factors:
         values = np.array([f.values(self._inputs) for f in factors]).reshape(-1, len(self._inputs)).T
-        return Factors(factors, values, np.array([self._evidence.factor_length(f) for f in factors]))
+        return Factors(factors, values, np.array([self._scorer.factor_length(f) for f in factors]))
 
 
 def _simple(column: int, x: Numbers) -> list[Factor]:
@@ -116,7 +116,7 @@ def _simple(column: int, x: Numbers) -> list[Factor]:
     return [Factor(column), Factor(column, "root"), other]
 
 
-def _likeness(values: Numbers, seconds: Numbers) -> Numbers:
+def _log_correlation(values: Numbers, seconds: Numbers) -> Numbers:
     """Each column's correlation with time, both as logarithms."""
     logs = np.log(values / (values.max(axis=0) + 1e-300) + 1e-6)
     logs -= logs.mean(axis=0)

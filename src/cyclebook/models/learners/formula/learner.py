@@ -6,8 +6,8 @@ from typing import ClassVar, Self
 import numpy as np
 
 from cyclebook.models.learners.formula.candidates import usable_columns
-from cyclebook.models.learners.formula.evidence import EXACT
 from cyclebook.models.learners.formula.roofline import best_roofline, joined
+from cyclebook.models.learners.formula.scoring import EXACT
 from cyclebook.models.learners.formula.search import best_sum
 from cyclebook.models.learners.formula.terms import Sum
 from cyclebook.models.learners.interface import Learner, Numbers

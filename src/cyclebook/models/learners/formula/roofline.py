@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cyclebook.models.learners.formula.evidence import Evidence, trust, unit_costs
+from cyclebook.models.learners.formula.scoring import Scorer, huber_weights, unit_costs
 from cyclebook.models.learners.formula.search import best_sum
 from cyclebook.models.learners.formula.terms import Factor, Sum, Term, values_of
 from cyclebook.models.learners.interface import Numbers
@@ -40,7 +40,7 @@ def best_roofline(inputs: Numbers, seconds: Numbers, columns: list[int]) -> Roof
     on_floor = height < _ON_FLOOR
     if on_floor.mean() < _LEAST_ON_FLOOR:
         return None
-    evidence = Evidence(seconds, len(columns))
+    scorer = Scorer(seconds, len(columns))
     fits = []
     # Points just above the floor teach the roof's start, unless they are slow outliers of the floor itself.
     for on_roof in (height > _CLEAR, ~on_floor):
@@ -51,7 +51,7 @@ def best_roofline(inputs: Numbers, seconds: Numbers, columns: list[int]) -> Roof
         clear = on_floor & (roof.seconds(inputs) * _CLEAR < seconds)
         if clear.sum() >= _LEAST_POINTS_A_SIDE:
             floor = best_sum(inputs[clear], seconds[clear], columns).sum
-            fits += [_fitted([floor, roof], sharpness, inputs, seconds, evidence) for sharpness in _SHARPNESS]
+            fits += [_fitted([floor, roof], sharpness, inputs, seconds, scorer) for sharpness in _SHARPNESS]
     return min(fits, key=lambda fit: fit.score, default=None)
 
 
@@ -65,7 +65,7 @@ def _height_above_floor(inputs: Numbers, seconds: Numbers, columns: list[int]) -
 
 
 def _fitted(
-    sums: list[Sum], sharpness: int | None, inputs: Numbers, seconds: Numbers, evidence: Evidence
+    sums: list[Sum], sharpness: int | None, inputs: Numbers, seconds: Numbers, scorer: Scorer
 ) -> Roofline:
     terms = [list(dict.fromkeys([(), *side.terms])) for side in sums]
     shares = [values_of(side, inputs) / seconds[:, None] for side in terms]
@@ -75,9 +75,9 @@ def _fitted(
         total = joined(sides, sharpness)[:, None]
         slopes = sides >= total if sharpness is None else (sides / total) ** (sharpness - 1)
         linear = np.hstack([share * slopes[:, [i]] for i, share in enumerate(shares)])
-        costs = np.split(unit_costs(linear, trust(total[:, 0] - 1))[0], [len(terms[0])])
+        costs = np.split(unit_costs(linear, huber_weights(total[:, 0] - 1))[0], [len(terms[0])])
         sides = np.column_stack([share @ cost for share, cost in zip(shares, costs, strict=True)])
     # The corner counts as one more fitted number.
-    score = evidence.score(joined(sides, sharpness) - 1, [(), *terms[0], *terms[1]])
+    score = scorer.score(joined(sides, sharpness) - 1, [(), *terms[0], *terms[1]])
     sums = [Sum(tuple(side), tuple(cost.tolist())) for side, cost in zip(terms, costs, strict=True)]
     return Roofline(sums, sharpness, score)

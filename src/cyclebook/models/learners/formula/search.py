@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cyclebook.models.learners.formula.candidates import Candidates, Products
-from cyclebook.models.learners.formula.evidence import EXACT, Evidence, trust, unit_costs
+from cyclebook.models.learners.formula.scoring import EXACT, Scorer, huber_weights, unit_costs
 from cyclebook.models.learners.formula.terms import Sum, Term, values_of
 from cyclebook.models.learners.interface import Numbers
 
@@ -45,15 +45,15 @@ def best_sum(inputs: Numbers, seconds: Numbers, columns: list[int]) -> Found:
 class _Search:
     def __init__(self, inputs: Numbers, seconds: Numbers, columns: list[int]) -> None:
         self._inputs, self._seconds = inputs, seconds
-        self._evidence = Evidence(seconds, len(columns))
-        self._candidates = Candidates(inputs, seconds, columns, self._evidence)
+        self._scorer = Scorer(seconds, len(columns))
+        self._candidates = Candidates(inputs, seconds, columns, self._scorer)
 
     def fitted(self, terms: Sequence[Term], weights: Numbers | None = None) -> Found:
         # The fixed cost is always on offer, and like any term is left out if it comes to nothing.
         terms = list(dict.fromkeys([(), *terms]))
         costs, errors = unit_costs(values_of(terms, self._inputs) / self._seconds[:, None], weights)
         kept = tuple(term for term, cost in zip(terms, costs, strict=True) if cost)
-        score = self._evidence.score(errors, [(), *filter(None, kept)])
+        score = self._scorer.score(errors, [(), *filter(None, kept)])
         return Found(Sum(kept, tuple(costs[costs > 0].tolist())), errors, score)
 
     def descend(self, best: Found, shaped: bool) -> Found:
@@ -67,8 +67,8 @@ class _Search:
         return best
 
     def _best_move(self, start: Found, shaped: bool) -> Found:
-        terms, weights = [term for term in start.sum.terms if term], trust(start.errors)
-        screen = _Screen(terms, self._inputs, self._seconds, weights, self._evidence)
+        terms, weights = [term for term in start.sum.terms if term], huber_weights(start.errors)
+        screen = _Screen(terms, self._inputs, self._seconds, weights, self._scorer)
         ranked = sorted(
             pair for each in self._candidates.near(terms, shaped) for pair in screen.best_of(each)
         )
@@ -81,7 +81,7 @@ class _Screen:
     """Estimates the score of many moves at once, by projecting each new term on the present ones."""
 
     def __init__(
-        self, terms: list[Term], inputs: Numbers, seconds: Numbers, weights: Numbers, evidence: Evidence
+        self, terms: list[Term], inputs: Numbers, seconds: Numbers, weights: Numbers, scorer: Scorer
     ) -> None:
         self._row_scale = weights / seconds
         present = values_of([(), *terms], inputs) * self._row_scale[:, None]
@@ -100,8 +100,8 @@ class _Screen:
         self._lost_fit = (self._lost @ explained)[:, None]
         self._squares = residual @ residual + self._lost_fit**2
         self._points = len(seconds)
-        self._spare = np.array([[max(evidence.points - len(kept) - 2, 0.5)] for kept in self._kept])
-        self._lengths = np.array([[evidence.length(kept)] for kept in self._kept])
+        self._spare = np.array([[max(scorer.points - len(kept) - 2, 0.5)] for kept in self._kept])
+        self._lengths = np.array([[scorer.length(kept)] for kept in self._kept])
 
     def best_of(self, products: Products) -> Iterator[tuple[float, tuple[Term, ...]]]:
         """The two likeliest products for each move: an estimated score, and the terms after the move."""

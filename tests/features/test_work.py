@@ -3,13 +3,15 @@ import json
 import numpy as np
 import pyarrow as pa
 import pytest
+from bounds import least_work
 from hypothesis import given
 from hypothesis import strategies as st
 
 import cyclebook
 from cyclebook.devices.catalogue import Catalogue, Device, load_catalogue
-from cyclebook.formats import canonical_json
-from cyclebook.work import Work, least_work, least_work_of, physical_limits
+from cyclebook.devices.limits import physical_limits
+from cyclebook.features import least_work_of
+from cyclebook.formats import Work, canonical_json
 
 HASH = "0123456789abcdef" * 2
 
@@ -17,7 +19,7 @@ HASH = "0123456789abcdef" * 2
 def ansor(name, args, outputs=(), reductions=()):
     splits = [(extent, [1, 2, 1, 1]) for extent in outputs] + [(extent, [1, 2]) for extent in reductions]
     steps = [["SP", 3, loop, *split, 1] for loop, split in enumerate(splits)] + [["RE", 3, [0, 1]]]
-    return least_work("ansor", name, canonical_json({"args": args}), canonical_json({"steps": steps}), "{}")
+    return least_work("ansor", name, canonical_json({"args": args}), canonical_json({"steps": steps}))
 
 
 def test_a_named_matmul_uses_its_data_type():
@@ -87,16 +89,14 @@ def test_conv2d_layer_is_bounded_alike_in_any_order():
     ],
 )
 def test_mixbench(arguments, work):
-    assert (
-        least_work("rocprof", f"void benchmark_func<{arguments}>(T*)", '{"threads":1000}', "{}", "{}") == work
-    )
+    assert least_work("rocprof", f"void benchmark_func<{arguments}>(T*)", '{"threads":1000}') == work
 
 
 def test_ipu_gemms():
     gemm = json.dumps({"input0Elements": 5 * 16, "input1Elements": 16 * 32, "outputElements": 5 * 32})
-    assert least_work("ipu-stack", "ipu_stack_gemm_f16_k16_c32_r6_r6", gemm, "{}", "{}") == Work(5_120)
-    assert least_work("ipu-stack", "ipu_stack_reduce_sum_f16", gemm, "{}", "{}") == Work()
-    assert least_work("ipu-stack", "mlp", '{"rows":2,"width":3,"hidden":5}', "{}", "{}") == Work(120)
+    assert least_work("ipu-stack", "ipu_stack_gemm_f16_k16_c32_r6_r6", gemm) == Work(5_120)
+    assert least_work("ipu-stack", "ipu_stack_reduce_sum_f16", gemm) == Work()
+    assert least_work("ipu-stack", "mlp", '{"rows":2,"width":3,"hidden":5}') == Work(120)
 
 
 def test_limits_row_for_row():
@@ -122,7 +122,7 @@ def test_limits_row_for_row():
     )
     assert "moves at least 8.02 MB" in limits.explain(2)
     assert "no limit" in limits.explain(4)
-    assert least_work_of(rows)[0].to_pylist()[-2:] == [2e6, None]
+    assert least_work_of(rows)["least_flop"].to_pylist()[-2:] == [2e6, None]
     assert len(physical_limits(rows.slice(0, 0), load_catalogue()).least_s) == 0
 
 

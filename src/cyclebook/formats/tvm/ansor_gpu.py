@@ -21,10 +21,8 @@ class _Loop(NamedTuple):
     factors: list[int]
 
 
-def resources(tool: str, config: dict[str, Any]) -> dict[str, float]:
-    if tool != "ansor":
-        return {}
-    steps = config["steps"]
+def resources(config: dict[str, Any]) -> dict[str, float]:
+    steps = config.get("steps", [])
     splits = [_Loop(s[3] or 1, [factor or 1 for factor in s[4]]) for s in steps if s[0] == "SP"]
     spatial = [loop for loop in splits if len(loop.factors) == 4]
     reductions = [loop for loop in splits if len(loop.factors) == 2]

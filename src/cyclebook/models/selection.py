@@ -1,4 +1,4 @@
-"""Lets the learners that suit a group compete on the same folds."""
+"""Model selection: cross-validates the learners that suit a group on the same folds, and picks one."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -19,10 +19,10 @@ SEARCHED = 30
 # Length scales for more features than this take too long to find, and too many points.
 _MOST_PROCESS_FEATURES = 40
 # A less simple learner must leave at most this share of the error.
-_WORTH_CHOOSING = 0.98
+_REQUIRED_ERROR_RATIO = 0.98
 _ROUNDING = 1e-9
 # A learner with this many times the leader's error, on this many points, runs no further fold.
-_HOPELESS, _TELLING_POINTS = 2, 40
+_DROP_FACTOR, _DROP_AFTER_POINTS = 2, 40
 
 
 class Outcome(NamedTuple):
@@ -38,7 +38,7 @@ def searched_workloads(workloads: Labels) -> int:
     return len(searched) if 2 * searched.sum() > len(workloads) else 0
 
 
-def entrants(examples: Examples, fallback: bool) -> list[type[Fitted]]:
+def candidate_learners(examples: Examples, fallback: bool) -> list[type[Fitted]]:
     searched, (points, features) = searched_workloads(examples.workloads), examples.inputs.shape
     if fallback and searched > 1:
         # The others would be judged on a new family's scale, and may put its configurations in any order.
@@ -61,9 +61,9 @@ def run(learners: Sequence[type[Fitted]], examples: Examples, masks: list[Mask])
     for done, held in enumerate(masks, 1):
         for learner, errors in entries.items():
             errors[held] = holdout.errors(learner, examples, [held])[held]
-        if np.sum(masks[:done]) >= _TELLING_POINTS:
+        if np.sum(masks[:done]) >= _DROP_AFTER_POINTS:
             losses = _losses(entries, masks[:done])
-            limit = _HOPELESS * min(losses.values()) + _ROUNDING
+            limit = _DROP_FACTOR * min(losses.values()) + _ROUNDING
             entries = {learner: errors for learner, errors in entries.items() if losses[learner] <= limit}
     winner = _best(entries, masks) if masks else learners[0]
     # The best of several scores is partly luck, so a fold is scored by the learner that the others chose.
@@ -84,6 +84,6 @@ def _losses(entries: dict[type[Fitted], Numbers], masks: list[Mask]) -> dict[typ
 def _best(entries: dict[type[Fitted], Numbers], masks: list[Mask]) -> type[Fitted]:
     best, least = next(iter(entries)), np.inf
     for learner, loss in _losses(entries, masks).items():
-        if loss < _WORTH_CHOOSING * least - _ROUNDING:
+        if loss < _REQUIRED_ERROR_RATIO * least - _ROUNDING:
             best, least = learner, loss
     return best

@@ -1,4 +1,4 @@
-"""Answers "how long would this take?" from a store's models."""
+"""Predicts times for a kernel and some typed parameters, with a store's models."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,7 @@ import pyarrow as pa
 
 from cyclebook.errors import CyclebookError
 from cyclebook.formats.kernel_names import family_of
-from cyclebook.models import shelf
+from cyclebook.models import registry
 from cyclebook.models.candidates import Completer, Row, as_table
 from cyclebook.models.model import Scope
 from cyclebook.store import Store
@@ -33,7 +33,7 @@ def ask(store: Store, kernel: str, candidates: list[Row], device: str | None, to
             "select device, tool, family, bool_or(kernel = $kernel) from features group by all order by all"
         )
         listed = connection.execute(query, {"kernel": kernel}).fetchall()
-        modelled = {(entry.scope.device, entry.scope.tool) for entry in shelf.entries(store) if entry.key}
+        modelled = {(entry.scope.device, entry.scope.tool) for entry in registry.entries(store) if entry.key}
         scopes = {
             Scope(*row[:3]): row[3] or row[2] in (kernel, family_of(kernel))
             for row in listed
@@ -48,7 +48,7 @@ def ask(store: Store, kernel: str, candidates: list[Row], device: str | None, to
         measured = [row for row in measured if row["kernel"] == kernel] or [row | named for row in measured]
     completer = Completer(measured)
     rows, borrowed = zip(*map(completer.complete, candidates), strict=True)
-    model = shelf.load(
+    model = registry.load(
         store, lambda one: one[:2] == scope[:2] and (one.fallback or one.family == scope.family)
     )
     return Answer(model.predict(as_table(rows, KNOWN_BEFORE_A_RUN)), list(borrowed), scope)

@@ -1,17 +1,21 @@
 """The least work in an Ansor trial.
 
 A workload key names a user's function or a hash, and neither says what is computed. So there are two
-witnesses: the loops that the schedule tiles, and shapes in the key that fit only a matrix product or a
+sources: the loops that the schedule tiles, and shapes in the key that fit only a matrix product or a
 convolution. Data is taken to be one byte wide unless the key says otherwise.
 """
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import permutations
 from math import prod
 from typing import Any, NamedTuple
 
-from cyclebook.work.amount import Work, are_sizes
+import msgspec
+
+from cyclebook.formats.interface import Work
+from cyclebook.formats.sizes import are_sizes
 
 Shape = Sequence[int]
 
@@ -27,7 +31,7 @@ _MOST_TENSORS = 32
 _MOST_UPSAMPLING = 4
 
 
-class Loops(NamedTuple):
+class _Loops(NamedTuple):
     iterations: int
     outputs: int
 
@@ -40,19 +44,36 @@ class _Product(NamedTuple):
     upsamples: bool = False
 
 
-def tiled_loops(config: str) -> Loops | None:
+def least_work(kernel: str, workload_json: str, config_json: str) -> Work:
+    # As text, since decoding every schedule would take longer than the rest.
+    return _least_work(kernel, workload_json, _tiled_loops(config_json))
+
+
+def _tiled_loops(config: str) -> _Loops | None:
     """The largest reduction that the schedule tiles. With Winograd, that is already the reduced one."""
-    nests = []
-    for tiling in _TILING.finditer(config):
-        splits = [(int(extent), factors.count(",")) for extent, factors in _SPLIT.findall(tiling[0])]
-        # A loop over the output gets more levels of tiles than a loop that reduces.
-        if len(levels := {level for _, level in splits}) == 2:
-            outputs = prod(extent for extent, level in splits if level == max(levels))
-            nests.append(Loops(prod(extent for extent, _ in splits), outputs))
-    return max(nests, default=None)
+    nests = [
+        _reduction(*[(extent, factors.count(",")) for extent, factors in _SPLIT.findall(tiling[0])])
+        for tiling in _TILING.finditer(config)
+    ]
+    return max(filter(None, nests), default=None)
 
 
-def least_work(name: str, args: list[Any], loops: Loops | None) -> Work:
+@lru_cache(maxsize=4096)
+def _reduction(*splits: tuple[str, int]) -> _Loops | None:
+    """The loop nest with these extents and levels of tiles, if it reduces."""
+    # A loop over the output gets more levels of tiles than a loop that reduces.
+    if len(levels := {level for _, level in splits}) != 2:
+        return None
+    outputs = prod(int(extent) for extent, level in splits if level == max(levels))
+    return _Loops(prod(int(extent) for extent, _ in splits), outputs)
+
+
+@lru_cache(maxsize=4096)
+def _least_work(name: str, workload: str, loops: _Loops | None) -> Work:
+    try:
+        args = msgspec.json.decode(workload or "{}", type=dict[str, Any]).get("args", [])
+    except msgspec.DecodeError:
+        return Work()
     if _HASH.fullmatch(name):
         product = _from_tensors(args)
     else:

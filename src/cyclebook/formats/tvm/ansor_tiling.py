@@ -14,10 +14,8 @@ _THREAD_BOUND = 6
 _LOOPS_NAMED = 4
 
 
-def tiling(tool: str, config: dict[str, Any]) -> dict[str, float]:
-    if tool != "ansor":
-        return {}
-    steps = config["steps"]
+def tiling(config: dict[str, Any]) -> dict[str, float]:
+    steps = config.get("steps", [])
     features: dict[str, float] = {f"steps.{code}": n for code, n in Counter([s[0] for s in steps]).items()}
     splits = defaultdict(list)
     fetching = False

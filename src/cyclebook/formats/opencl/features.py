@@ -23,7 +23,7 @@ _FIXED_LOOP = re.compile(
 
 
 def structure(params: dict[str, Any]) -> dict[str, float]:
-    if "source" not in params:
+    if not isinstance(params.get("source"), str):
         return {}
     # From the first brace, so that the stars of pointer arguments do not count as arithmetic.
     body = _COMMENT.sub(" ", params["source"] + "\n").partition("{")[2]

@@ -1,4 +1,4 @@
-"""Where a store keeps its models: one JSON file each under `models/`, and an index of the current ones."""
+"""A store's model registry: a JSON file for each model under `models/`, and an index of the current ones."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -22,7 +22,7 @@ class Entry(msgspec.Struct):
     """What the last refit decided for one group."""
 
     scope: Scope
-    # The points that were last considered. A model that was kept learned from earlier ones.
+    # A fingerprint of the data at the last refit. A model that was kept learned from earlier ones.
     considered: str
     # When the newest file that the model learned from was collected.
     learned_until: datetime | None
@@ -38,7 +38,7 @@ def entries(store: Store) -> list[Entry]:
 
 
 def usable_entries(store: Store) -> dict[Scope, Entry]:
-    """Those that a refit can build on. An index of another release, or a lost file, means fitting afresh."""
+    """The entries that a refit can build on. An unreadable index, or a lost file, means fitting afresh."""
     present = {entry.key for entry in store.objects.list(_FOLDER)} | {None}
     index = store.objects.get(_INDEX) or b""
     with suppress(CyclebookError):
@@ -66,7 +66,7 @@ def put(store: Store, model: Model) -> str:
 
 
 def commit(store: Store, current: Sequence[Entry]) -> None:
-    """Files are named by their content and the index goes last, so a reader sees one whole fit."""
+    """Writes the index, after the files that it names, so that a reader sees one whole fit."""
     index, previous = saved.encode(current), store.objects.get(_INDEX) or b""
     if index == previous:
         return

@@ -4,23 +4,24 @@ import re
 from math import prod
 from typing import Any
 
-from cyclebook.work.amount import Work, are_sizes
+from cyclebook.formats.interface import Work
+from cyclebook.formats.sizes import are_sizes
 
 _CONVOLUTION = re.compile(r"(depthwise_)?conv2d_nchw(_spatial_pack|_winograd)?\.\w+")
 _DENSE = re.compile(r"dense(_small_batch|_large_batch|_tensorcore|_nopack|_int8)?\.\w+")
 _DTYPE = re.compile(r"(?:b?float|u?int)(\d{1,2})")
 
 
-def least_work(name: str, args: list[Any]) -> Work:
-    match args:
+def least_work(kernel: str, workload: dict[str, Any]) -> Work:
+    match workload.get("args"):
         case [["TENSOR", list(data), data_type], ["TENSOR", list(weights), weight_type], *rest]:
             if not are_sizes(*data, *weights):
                 return Work()
         case _:
             return Work()
-    if _DENSE.fullmatch(name):
+    if _DENSE.fullmatch(kernel):
         multiply_adds, elements = _dense(data, weights)
-    elif found := _CONVOLUTION.fullmatch(name):
+    elif found := _CONVOLUTION.fullmatch(kernel):
         multiply_adds, elements = _convolution(data, weights, rest, depthwise=bool(found[1]))
     else:
         return Work()

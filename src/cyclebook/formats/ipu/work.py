@@ -3,7 +3,8 @@
 import math
 from typing import Any
 
-from cyclebook.work.amount import Work, are_sizes
+from cyclebook.formats.interface import Work
+from cyclebook.formats.sizes import are_sizes
 
 
 def least_work(kernel: str, workload: dict[str, Any]) -> Work:

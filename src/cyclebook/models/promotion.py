@@ -1,4 +1,4 @@
-"""Scores yesterday's model on today's rows, and decides whether a refit may replace it."""
+"""Checks the current model for drift on new rows, and decides whether a refit replaces it."""
 
 from typing import Any, NamedTuple
 
@@ -6,10 +6,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from cyclebook.features import features_of
+from cyclebook.features.extractors import extractor_names
 from cyclebook.models import holdout
 from cyclebook.models.model import Model
-from cyclebook.models.shelf import Entry
+from cyclebook.models.registry import Entry
 from cyclebook.models.training import Trained
+from cyclebook.tables.columns import with_columns
 
 # Drift is an error on new rows of this many times the held-out one, and this many points more.
 _DRIFT_FACTOR = 2
@@ -26,6 +29,11 @@ class Review(NamedTuple):
 
 
 def review(earlier: Model, entry: Entry, points: pa.Table, refit: Trained) -> Review:
+    if earlier.missing_extractors():
+        return Review(False, {})
+    if (used := earlier.extractors_used()) != extractor_names(earlier.scope.tool):
+        # The stored features include some that were added since its fit.
+        points = with_columns(points, {"features": features_of(points, used)})
     bounds, in_range = earlier.predict(points)
     predicted = bounds[:, 0]
 
@@ -34,12 +42,12 @@ def review(earlier: Model, entry: Entry, points: pa.Table, refit: Trained) -> Re
             pc.greater(points[column], pa.scalar(entry.learned_until, points[column].type)).fill_null(False)
         )
 
-    # Out of range, a model has promised nothing, so a miss there is no drift.
+    # Out of range, a model promises nothing, so a miss there is no drift.
     fresh = since_the_fit("last_collected") & in_range
     fresh_mape = holdout.mape_pct(np.log(predicted / points["latest_s"].to_numpy())[fresh])
-    promised = entry.score["mape_pct"] or 0
+    held_out_mape = entry.score["mape_pct"] or 0
     drifted = fresh.sum() >= _LEAST_FRESH_SERIES and (fresh_mape or 0) > max(
-        _DRIFT_FACTOR * promised, promised + _DRIFT_POINTS
+        _DRIFT_FACTOR * held_out_mape, held_out_mape + _DRIFT_POINTS
     )
 
     errors = np.log(predicted / points["seconds"].to_numpy())
@@ -51,7 +59,7 @@ def review(earlier: Model, entry: Entry, points: pa.Table, refit: Trained) -> Re
     # It has seen the old series, which flatters it, so it must also win on those that are new to it.
     keep_earlier = (
         not drifted
-        and (refit.score["mape_pct"] or 0) > _CLEARLY_WORSE * promised + 1e-6
+        and (refit.score["mape_pct"] or 0) > _CLEARLY_WORSE * held_out_mape + 1e-6
         and does_better(np.ones(len(points), bool))
         and does_better(since_the_fit("first_collected"))
     )

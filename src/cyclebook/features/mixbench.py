@@ -1,10 +1,14 @@
-"""The work in a mixbench kernel, which its template arguments spell out."""
+"""The work in a mixbench kernel, which its template arguments spell out.
+
+mixbench is a benchmark that any profiler can time, so its bound applies to every tool.
+"""
 
 import re
 from typing import Any
 
+from cyclebook.formats.interface import Work
 from cyclebook.formats.kernel_names import family_of, template_arguments
-from cyclebook.work.amount import Work, are_sizes
+from cyclebook.formats.sizes import are_sizes
 
 # The bytes in a value, and how many numbers it packs.
 _TYPES = {

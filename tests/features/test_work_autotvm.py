@@ -3,8 +3,7 @@
 import json
 
 import pytest
-
-from cyclebook.work.bounds import least_work
+from bounds import least_work
 
 
 def tensor(*shape):
@@ -24,5 +23,5 @@ def tensor(*shape):
     ],
 )
 def test_bounds(kernel, args, flop, elements):
-    work = least_work("autotvm", kernel, json.dumps({"args": args}), "{}", "{}")
+    work = least_work("autotvm", kernel, json.dumps({"args": args}))
     assert work == (flop, elements and 2 * elements)

@@ -20,7 +20,7 @@ _UNROUND_STEP = 2.5
 _REWEIGHTINGS = 3
 
 
-class Evidence:
+class Scorer:
     """Scores formulas for one set of times. Lower is better."""
 
     def __init__(self, seconds: Numbers, features: int) -> None:
@@ -67,11 +67,11 @@ def unit_costs(shares: Numbers, weights: Numbers | None = None) -> tuple[Numbers
     for _ in range(_REWEIGHTINGS):
         costs = nnls(scaled * weights[:, None], weights, maxiter=1000)[0]
         errors = scaled @ costs - 1
-        weights = trust(errors)
+        weights = huber_weights(errors)
     return np.where(costs > EXACT, costs / scale, 0), errors
 
 
-def trust(errors: Numbers) -> Numbers:
+def huber_weights(errors: Numbers) -> Numbers:
     """Huber's weights: least squares then counts a large error by its size, not its square."""
     sizes = np.abs(errors)
     usual = sizes.sum() / len(sizes) / 2 + EXACT

@@ -7,8 +7,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from cyclebook.devices.catalogue import Catalogue, Device
+from cyclebook.features import least_work_of
 from cyclebook.tables.columns import distinct
-from cyclebook.work.bounds import least_work_of
 
 # Room for overclocking, and for errors in published figures.
 PEAK_MARGIN = 2
@@ -59,7 +59,9 @@ def physical_limits(rows: pa.Table, catalogue: Catalogue) -> Limits:
         """An unknown figure is infinite, and so limits nothing."""
         return np.array([getattr(device, name) or np.inf for device in devices], float)[codes]
 
-    flop, moved = (amounts.fill_null(0).to_numpy() for amounts in least_work_of(rows))
+    # A bound that raises limits nothing here. Its error is recorded in the table `features`.
+    work = least_work_of(rows)
+    flop, moved = (work[name].fill_null(0).to_numpy() for name in ("least_flop", "least_bytes"))
     cache = figure("cache_bytes")
     uncached = np.where(moved > CACHE_MARGIN * cache, moved - cache, 0)
     arithmetic_s = flop / (PEAK_MARGIN * figure("peak_flop_per_s"))

@@ -1,0 +1,35 @@
+"""Calls an extractor on a row's columns, and words what went wrong."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import msgspec
+
+from cyclebook.features.extractors import Extractor
+from cyclebook.wording import clip
+
+_DECODED = frozenset(("workload", "config", "params"))
+_LONGEST_ERROR = 200
+
+
+def json_object(text: str | None) -> dict[str, Any]:
+    """The decoded object, or an empty one if the text is no JSON object."""
+    try:
+        return msgspec.json.decode(text or "{}", type=dict)
+    except (msgspec.DecodeError, RecursionError):
+        return {}
+
+
+def call(
+    extractor: Extractor,
+    texts: Iterable[str | None],
+    decode: Callable[[str | None], dict[str, Any]] = json_object,
+) -> Any:
+    """`texts` are the row's values in `extractor.columns`."""
+    pairs = zip(extractor.parameters, texts, strict=True)
+    return extractor.function(*[decode(text) if name in _DECODED else text or "" for name, text in pairs])
+
+
+def error_text(extractor: Extractor, error: Exception) -> str:
+    text = clip(f"{extractor.name}: {type(error).__name__}: {error}", _LONGEST_ERROR)
+    return text.encode(errors="replace").decode()  # Arrow refuses a lone surrogate.

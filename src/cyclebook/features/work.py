@@ -1,0 +1,56 @@
+"""The least work of each row: the largest of the lower bounds that apply to its tool."""
+
+from collections.abc import Collection
+from math import inf
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cyclebook.features.calls import call, error_text
+from cyclebook.features.extractors import Extractor, bound_extractors
+from cyclebook.formats.interface import Work
+from cyclebook.tables.columns import distinct
+
+
+def least_work_of(rows: pa.Table, only: Collection[str] | None = None) -> pa.Table:
+    """`least_flop` and `least_bytes`, null where no bound is known, and the `error` of a bound that raised.
+
+    `only` names the bounds to use.
+    """
+    amounts = np.zeros((len(rows), 2))
+    errors = pa.nulls(len(rows), pa.string())
+    tools, tool_of_row = distinct(rows, ["tool"])
+    for code, key in enumerate(tools):
+        is_own = tool_of_row == code
+        own = slice(None) if len(tools) == 1 else is_own
+        for bound in bound_extractors(key["tool"], only):
+            # Once for each distinct value of the columns that the bound reads, however many trials share it.
+            names = list(dict.fromkeys(bound.columns)) or ["tool"]
+            inputs = rows.select(names)
+            cases, case_of_row = distinct(inputs if len(tools) == 1 else inputs.filter(is_own), names)
+            flop, moved, failures = zip(*[_evaluate(bound, case) for case in cases], strict=True)
+            if any(flop) or any(moved):
+                found = np.column_stack([flop, moved]).take(case_of_row, axis=0)
+                amounts[own] = np.maximum(amounts[own], found)
+            if any(failures):
+                errors = _with_errors(errors, is_own, pa.array(failures, pa.string()).take(case_of_row))
+    columns = [pa.array(amount, mask=amount == 0) for amount in amounts.T]
+    return pa.table([*columns, errors], names=["least_flop", "least_bytes", "error"])
+
+
+def _evaluate(bound: Extractor, case: dict[str, Any]) -> tuple[float, float, str | None]:
+    try:
+        work = call(bound, [case[name] for name in bound.columns]) or Work()
+        flop, moved = float(work.flop or 0), float(work.bytes or 0)
+        if not (0 <= flop < inf and 0 <= moved < inf):
+            raise ValueError(f"{work} is negative or not finite")
+    except Exception as error:
+        return 0.0, 0.0, error_text(bound, error)
+    return flop, moved, None
+
+
+def _with_errors(errors: pa.Array, where: np.ndarray, new: pa.Array) -> pa.Array:
+    """A row keeps its first error."""
+    return pc.coalesce(errors, pc.replace_with_mask(errors, pa.array(where), new))
