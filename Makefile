@@ -3,13 +3,17 @@ PYTHON ?= python3
 UV := .tools/uv/bin/uv
 RUN := $(UV) run --locked --quiet
 
-.PHONY: demo test lint docs
+.PHONY: demo test test-slow lint docs
 
 demo: $(UV)
 	$(RUN) cyclebook demo
 
 test: $(UV)
-	$(RUN) pytest -n 2 --dist worksteal
+	$(RUN) pytest -n 2 --dist worksteal -m "not slow"
+
+# Servers, the browser and kills. They need what .ci/run installs.
+test-slow: $(UV)
+	$(RUN) pytest -n 2 --dist worksteal -m slow
 
 lint: $(UV)
 	$(RUN) ruff check

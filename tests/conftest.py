@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import sys
@@ -15,6 +16,19 @@ ROOT = Path(__file__).resolve().parent.parent
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+# As in the command: without it, a third of the time goes to searching Dagster's and GX's objects.
+gc.set_threshold(200_000, 20, 100)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+        if {"browser", "s3_server"} & set(item.fixturenames) or any(
+            one == "s3" for one in map(str, parameters)
+        ):
+            item.add_marker("slow")
 
 
 @pytest.fixture(scope="session")
@@ -46,6 +60,7 @@ def _own_settings(monkeypatch, tmp_path):
         if name.startswith(("CYCLEBOOK_", "AWS_")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("DAGSTER_HOME", str(tmp_path / "dagster-home"))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
 
 
 @pytest.fixture

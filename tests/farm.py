@@ -6,14 +6,18 @@ import subprocess
 import sys
 from datetime import UTC, datetime
 from pathlib import Path
-from zoneinfo import ZoneInfo
 
 from cyclebook.collection.collecting import collect
 from cyclebook.collection.inbox import open_inbox
 from cyclebook.compute import InProcess
-from cyclebook.devices.catalogue import load_catalogue
-from cyclebook.stages.stages import History
+from cyclebook.planning.days import days_from
+from cyclebook.settings import Settings
+from cyclebook.stages.analysis import Analysis
+from cyclebook.stages.next_step import next_step
+from cyclebook.stages.stages import Stages
+from cyclebook.stages.staleness import unbuilt_days
 from cyclebook.store import Store
+from cyclebook.store.stamps import Stamps
 
 CYCLEBOOK = str(Path(sys.executable).with_name("cyclebook"))
 MALI = "opencl -keys=mali,opencl,gpu -device=mali"
@@ -83,31 +87,44 @@ class Farm:
         return Store(self.location, create=True)
 
     @property
-    def history(self):
-        return History(self.store, ZoneInfo(self.zone), load_catalogue(), self.compute)
+    def settings(self):
+        return Settings(inbox=str(self.inbox), store=self.location, time_zone=self.zone)
+
+    @property
+    def stages(self):
+        return Stages(self.store, Analysis.of(self.settings), self.compute)
 
     def collect(self, device=None):
         return collect(open_inbox(str(self.inbox)), self.store, device)
 
+    def next_step(self):
+        return next_step(self.store, self.stages.analysis)
+
     def stale(self):
-        return [str(day) for day in self.history.stale_days(self.history.plan())]
+        self.stages.plan()
+        return [str(day) for day in unbuilt_days(Stamps.load(self.store))]
 
     def planned(self, device=None):
         """Collects, and gives (path, day, outcome) for each file, without building any table."""
         self.collect(device)
-        days = self.history.plan().days
+        days = self.stages.plan().days
         return sorted((file.sighting.path, str(day), file.outcome) for day in days for file in days[day])
 
     def build(self, device=None):
-        """Collects and builds the stale days, through the library alone."""
+        """Collects, and takes each next step short of publishing, without Dagster. Gives the days built."""
         from cyclebook.checks.validator import GxValidator
 
-        self.collect(device)
-        history = self.history
-        days = history.stale_days(history.plan())
-        history.measure(days, GxValidator())
-        history.summarise(days, GxValidator())
-        return [str(day) for day in days]
+        stages = self.stages
+        with stages.store.locked():
+            collect(open_inbox(str(self.inbox)), stages.store, device)
+            while (step := next_step(stages.store, stages.analysis)) and step.kind != "publish":
+                if step.kind == "plan":
+                    stages.plan()
+                    continue
+                if "measurements" in step.stages:
+                    stages.measure(days_from(*step.days), GxValidator())
+                stages.summarise(days_from(*step.days), GxValidator())
+        return sorted(map(str, stages.built))
 
     def rows(self, query):
         with self.store.connect() as connection:

@@ -51,8 +51,8 @@ def test_a_process_ends_cleanly_straight_after_reading_a_table(store):
 
 
 def test_a_newer_store_is_refused(store):
-    store.objects.put("store.json", b'{"format_version": 2}')
-    with pytest.raises(StorageError, match=r"format version 2.*upgrade"):
+    store.objects.put("store.json", b'{"format_version": 99}')
+    with pytest.raises(StorageError, match=r"format version 99.*upgrade"):
         Store(store.location, create=True)
 
 

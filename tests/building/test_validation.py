@@ -83,8 +83,8 @@ def test_a_run_is_summarised_by_series(farm):
 def test_a_day_stays_stale_until_its_last_table_is_committed(farm):
     farm.put("a.csv", dispatches(900))
     farm.collect()
-    days = list(farm.history.plan().days)
-    farm.history.measure(days, GxValidator())
+    days = list(farm.stages.plan().days)
+    farm.stages.measure(days, GxValidator())
     assert farm.stale() == ["2025-06-01"]
-    farm.history.summarise(days, GxValidator())
+    farm.stages.summarise(days, GxValidator())
     assert farm.stale() == []

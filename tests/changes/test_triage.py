@@ -5,6 +5,7 @@ import pyarrow as pa
 import pytest
 
 from cyclebook.changes.alerts import Webhook
+from cyclebook.changes.levels import store_levels
 from cyclebook.changes.triage import accept, triage
 from cyclebook.errors import CyclebookError
 from cyclebook.tables import CHANGED_SERIES, FILES, RUN_SUMMARIES
@@ -39,7 +40,9 @@ def watch(store, histories, late=0, hosts=None):
         if value != ABSENT
     ]
     store.tables.replace(RUN_SUMMARIES, [pa.Table.from_pylist(rows, RUN_SUMMARIES.schema)])
-    return triage(store, night(max(map(len, histories.values())) - 1 + late), 0.02)
+    today = night(max(map(len, histories.values())) - 1 + late)
+    store_levels(store, today, 0.02)
+    return triage(store, today)
 
 
 def states(found):

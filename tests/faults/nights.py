@@ -9,17 +9,20 @@ import shutil
 import signal
 import sys
 import traceback
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
+import dagster as dg
 import xgboost  # noqa: F401
 from farm import Farm, dispatches, trials
 
-import cyclebook.checks.validator  # noqa: F401
-from cyclebook.changes.triage import triage
+import cyclebook.checks.data_docs  # noqa: F401
 from cyclebook.errors import StorageError
-from cyclebook.models.nightly import refit
-from cyclebook.report import publish
+from cyclebook.pipelines.assembly import build_definitions
+from cyclebook.pipelines.night import Night
+from cyclebook.report.page import _packed_plotly
+from cyclebook.resources import ComputeResource
+from cyclebook.resources.stages import open_stages
 from cyclebook.store import delta
 from cyclebook.store.objects import Objects
 from cyclebook.store.verification import verify
@@ -27,15 +30,22 @@ from cyclebook.store.verification import verify
 STRIKES = {"kill": 14, "fill": 6}
 
 
-def night(farm):
-    farm.build()
-    history = farm.history
-    with history.building("cost_models"):
-        refit(history.store, history.compute)
-    with history.building("changes"):
-        triage(history.store, history.today(), 0.02)
-    with history.building("report"):
-        publish(history.store, history.today(), None)
+def prepared_night(farm):
+    """What `cyclebook run` does, with all that can be done before a fork done once."""
+    definitions = build_definitions(farm.settings)
+    definitions.resolve_all_job_defs()
+    _packed_plotly()
+    # Workers would each load their libraries again, and their writes could not be struck.
+    ComputeResource.open = lambda _: nullcontext(farm.compute)
+
+    def night():
+        resources = (definitions.resources[name] for name in ("store", "analysis", "compute"))
+        with open_stages(*resources) as stages:
+            whole = Night(definitions, dg.DagsterInstance.ephemeral(), stages, lambda _: None)
+            whole.collect()
+            whole.finish()
+
+    return night
 
 
 def state(farm):
@@ -79,7 +89,8 @@ def main(fault, root):
     farm, ballast = Farm(root / "farm"), root / "ballast"
     store, yesterday = Path(farm.location), root / "yesterday"
     farm.put("2025-03-01/tune.json", trials(0.05, 2e-5, 0.04)[:-30])
-    forked(lambda: night(farm))
+    night = prepared_night(farm)
+    forked(night)
     shutil.copytree(store, yesterday)
     farm.put("2025-03-01/tune.json", trials(0.05, 2e-5, 0.04, 0.03))
     farm.put("2025-03-02/results.csv", dispatches(*range(1000, 13_000, 1000)))
@@ -87,7 +98,7 @@ def main(fault, root):
     def undisturbed():
         writes = []
         before_each_write(lambda: writes.append(1))
-        night(farm)
+        night()
         return len(writes), state(farm)
 
     def strike():
@@ -101,14 +112,15 @@ def main(fault, root):
         writes = iter(range(number, -(10**6), -1))
         before_each_write(lambda: next(writes) or strike())
         with suppress(StorageError):
-            night(farm)
+            night()
             return "it finished"
 
     def recovered():
         sizes = dict(farm.rows("select day::text, count(*) from records group by all"))
         assert sizes in ({"2025-03-01": 3}, {"2025-03-01": 4, "2025-03-02": 12}), sizes
         assert (store / "reports/latest/index.html").read_text().rstrip().endswith("</html>")
-        night(farm)
+        night()
+        assert farm.next_step() is None
         assert verify(farm.store).faults == []
         return state(farm)
 

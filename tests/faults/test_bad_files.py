@@ -5,11 +5,13 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
+import pytest
 from farm import dispatches
 
 from cyclebook.collection import inbox
 from cyclebook.collection.collecting import collect
 from cyclebook.compute.local import local_cores
+from cyclebook.stages.stages import Stages
 from cyclebook.store.objects import Objects
 
 TRAPS = """
@@ -25,6 +27,7 @@ FORMAT = Format(name="trap", version=1, tool="trap", kind="trials", description=
 """
 
 
+@pytest.mark.slow
 def test_a_parser_that_hangs_or_crashes_costs_one_file(farm, install):
     install(TRAPS)
     for trap in ("bug", "hang", "segv"):
@@ -32,9 +35,9 @@ def test_a_parser_that_hangs_or_crashes_costs_one_file(farm, install):
     farm.put("sound.csv", dispatches(100))
     farm.collect()
     with local_cores(2) as compute:
-        history = replace(farm.history, compute=compute, parse_timeout_s=15)
-        [files] = history.plan().days.values()
-        assert history.plan().parsed == []
+        stages = Stages(farm.store, replace(farm.stages.analysis, parse_timeout_s=15), compute)
+        [files] = stages.plan().days.values()
+        assert stages.plan().parsed == []
     assert {file.sighting.path: file.reason for file in files} == {
         "bug": "its parser crashed (ZeroDivisionError: division by zero)",
         "hang": "its parser did not finish within 15 s",

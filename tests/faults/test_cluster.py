@@ -11,8 +11,8 @@ from servers import free_port, kill_tree, running, wait_for
 
 from cyclebook.compute.cluster import cluster
 from cyclebook.compute.local import local_cores
-from cyclebook.models.nightly import refit
 from cyclebook.stages import stages
+from cyclebook.store.stamps import Stamps
 
 DASK = str(Path(sys.executable).with_name("dask"))
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -24,7 +24,7 @@ def built(farm, compute):
     farm.put("2025-03-02/tune.json", trials(0.05, 2e-5, None))
     farm.compute = compute
     farm.build()
-    return farm.tables(), refit(farm.store, compute).scores.select(["family", "series", "mape_pct"])
+    return farm.tables(), farm.stages.fit_models().scores.select(["family", "series", "mape_pct"])
 
 
 def test_a_cluster_gives_the_tables_of_local_cores_even_if_a_worker_is_killed(bucket, tmp_path, monkeypatch):
@@ -47,9 +47,7 @@ def test_a_cluster_gives_the_tables_of_local_cores_even_if_a_worker_is_killed(bu
         farm = Farm(tmp_path / "cluster", bucket)
 
         def kill_in_the_middle_of_validation():
-            wait_for(
-                lambda: farm.store.objects.exists("built.json") and all(client.processing().values()), "tasks"
-            )
+            wait_for(lambda: Stamps.load(farm.store).measured and all(client.processing().values()), "tasks")
             kill_tree(doomed)
 
         killer = threading.Thread(target=kill_in_the_middle_of_validation)

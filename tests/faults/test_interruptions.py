@@ -17,6 +17,7 @@ from servers import S3Server, needs, running, wait_for
 from cyclebook.checks.validator import GxValidator
 from cyclebook.errors import StorageError
 from cyclebook.store import Store, delta, lock
+from cyclebook.store.stamps import Stamps
 from cyclebook.store.verification import verify
 from cyclebook.tables import FILES
 
@@ -40,12 +41,14 @@ def undisturbed(tmp_path_factory):
     return farm.tables()
 
 
+@pytest.mark.slow
 def test_kill_9_at_any_stage(tmp_path):
     command = [sys.executable, NIGHTS, "kill", tmp_path]
     result = subprocess.run(command, env=os.environ | WITH_FARM, capture_output=True, text=True)
     assert result.stdout.count("recovered") == 14, result.stderr
 
 
+@pytest.mark.slow
 def test_a_disk_that_fills_at_any_stage(tmp_path):
     mount = ["mount", "-t", "tmpfs", "-o", "size=48m", "small", str(tmp_path)]
 
@@ -59,11 +62,12 @@ def test_a_disk_that_fills_at_any_stage(tmp_path):
     assert result.stdout.count("recovered") == 6, result.stderr
 
 
+@pytest.mark.slow
 def test_runs_at_once_and_one_killed_holding_the_lock(tmp_path, undisturbed):
     farm = stocked(tmp_path / "farm")
     run = [CYCLEBOOK, "run", farm.inbox, "--store", farm.location]
     with running(run, tmp_path / "killed.log"):
-        wait_for(lambda: farm.store.objects.exists("built.json"), "validation to begin")
+        wait_for(lambda: Stamps.load(farm.store).measured, "validation to begin")
     backfill = [*run[:2], *run[3:], "--from", "2025-03-01", "--to", "2025-03-02"]
     with running(run, tmp_path / "night.log") as night, running(backfill, tmp_path / "backfill.log") as other:
         assert (night.wait(), other.wait()) == (0, 0), [log.read_text() for log in tmp_path.glob("*.log")]
@@ -74,10 +78,10 @@ def test_runs_at_once_and_one_killed_holding_the_lock(tmp_path, undisturbed):
 def test_the_order_of_days_does_not_matter(tmp_path, undisturbed):
     farm = stocked(tmp_path / "farm")
     farm.collect()
-    history = farm.history
-    for day in reversed(history.plan().days):
-        history.measure([day], GxValidator())
-        history.summarise([day], GxValidator())
+    stages = farm.stages
+    for day in reversed(stages.plan().days):
+        stages.measure([day], GxValidator())
+        stages.summarise([day], GxValidator())
     assert farm.tables() == undisturbed
 
 
@@ -85,7 +89,7 @@ def test_a_lock_from_a_silent_host_lapses_and_its_holder_cannot_commit(farm, mon
     monkeypatch.setattr(lock, "DEAD_AFTER_S", 0.3)
     sleeper, successor = farm.store, farm.store
     with sleeper.locked():
-        monkeypatch.setattr(lock, "_this_host", lambda: "another-host")
+        monkeypatch.setattr(lock, "this_host", lambda: "another-host")
         with successor.locked(), pytest.raises(StorageError, match="another run has taken over"):
             sleeper.tables.replace(FILES, [])
 

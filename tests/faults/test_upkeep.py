@@ -66,8 +66,8 @@ def test_the_store_does_not_grow_with_the_number_of_runs(farm):
     farm.build()
     counts = []
     for _ in range(3):
-        farm.history.tidy()
-        farm.history.measure([DAY], GxValidator())
+        farm.stages.plan()
+        farm.stages.measure([DAY], GxValidator())
         counts.append(len(list(Path(farm.location).glob("tables/*/day=*/*.parquet"))))
     assert counts[0] == counts[-1]
     assert problems(farm) == []

@@ -7,8 +7,6 @@ from farm import Farm, dispatches, trials
 from typer.testing import CliRunner
 
 from cyclebook.cli import app
-from cyclebook.compute import InProcess
-from cyclebook.models.nightly import refit
 
 TUNING = trials(0.05, 2e-5, None, 0.03, 0.04)
 
@@ -24,7 +22,7 @@ def command(tmp_path_factory):
     farm.put("other.json", trials(0.2, 0.1, size=2048))
     farm.put("retune.json", trials(0.2, None, size=2048, at="2024-03-05T12:00:00+00:00"))
     farm.build()
-    refit(farm.store, InProcess())
+    farm.stages.fit_models()
     return lambda *words: CliRunner().invoke(
         app, [*map(str, words), "--store", farm.location, "--format", "json"]
     )

@@ -53,22 +53,3 @@ def test_a_slowdown_is_suspected_confirmed_sent_once_accepted_and_then_silent(fa
     assert [(event["state"], event["note"]) for event in slowdowns("--all")] == [
         ("accepted", "bounds checks")
     ]
-
-
-def test_a_failed_night_is_announced(farm, hook):
-    settings = Settings(inbox=str(farm.root / "unmounted"), store=farm.location, webhook_url=hook.url)
-    definitions = build_definitions(settings)
-    with dg.instance_for_test() as instance:
-        result = definitions.resolve_job_def("nightly").execute_in_process(
-            instance=instance, raise_on_error=False
-        )
-        context = dg.build_run_status_sensor_context(
-            "failed_night",
-            result.get_run_failure_event(),
-            instance,
-            result.dagster_run,
-            resources=definitions.resources,
-        )
-        definitions.resolve_sensor_def("failed_night")(context.for_run_failure())
-    [message] = hook.received
-    assert "unmounted does not exist" in message["text"]

@@ -1,6 +1,6 @@
-"""Jobs, checks, the schedule and the sensor, run in this process."""
+"""The graph, its jobs and its checks, run in this process."""
 
-from datetime import date
+import random
 
 import dagster as dg
 import pytest
@@ -8,66 +8,61 @@ from farm import dispatches, trials
 
 from cyclebook.building import measurements
 from cyclebook.errors import ContractError
+from cyclebook.features import extractors
 from cyclebook.pipelines.assembly import build_definitions
-from cyclebook.pipelines.night import ranges
-from cyclebook.pipelines.sensors import publish_after_rebuild
 from cyclebook.settings import Settings
 
 
-@pytest.fixture
-def definitions(farm):
-    return build_definitions(
-        Settings(inbox=str(farm.inbox), store=farm.location, hour=4, time_zone="Europe/Paris")
-    )
-
-
-@pytest.fixture
-def instance():
-    with dg.instance_for_test() as instance:
-        yield instance
-
-
-def rebuild(definitions, first, last, **options):
-    tags = {"dagster/asset_partition_range_start": first, "dagster/asset_partition_range_end": last}
-    return definitions.resolve_job_def("rebuild_days").execute_in_process(tags=tags, **options)
+def evaluations(result):
+    return {f"{one.asset_key.path[0]}.{one.check_name}": one for one in result.get_asset_check_evaluations()}
 
 
 def verdicts(result):
-    return {
-        f"{one.asset_key.path[0]}.{one.check_name}": one.passed
-        for one in result.get_asset_check_evaluations()
-    }
+    return {name: one.passed for name, one in evaluations(result).items()}
 
 
-def test_the_schedule_follows_the_settings(definitions):
+def table_of(evaluation):
+    return [record.data for record in evaluation.metadata["table"].records]
+
+
+def test_the_schedule_follows_the_settings_and_launches_assets(farm):
+    definitions = build_definitions(
+        Settings(inbox="logs", store=farm.location, hour=4, time_zone="Europe/Paris")
+    )
     dg.Definitions.validate_loadable(definitions)
     schedule = definitions.resolve_schedule_def("every_night")
     assert (schedule.cron_schedule, schedule.execution_timezone) == ("0 4 * * *", "Europe/Paris")
     assert schedule.default_status is dg.DefaultScheduleStatus.RUNNING
+    assets = definitions.resolve_job_def(schedule.job_name).asset_layer.executable_asset_keys
+    assert assets == {dg.AssetKey("raw_logs"), dg.AssetKey("file_plan")}
 
 
-def test_a_night_takes_late_arrivals_and_missed_nights_and_publishes_once(farm, definitions, instance):
+def test_every_asset_has_a_group_and_a_code_version_and_leads_to_the_report(farm):
+    graph = build_definitions(farm.settings).resolve_asset_graph()
+    assert all(node.group_name != "default" and node.code_version for node in graph.asset_nodes)
+    assert dg.AssetSelection.assets("report").upstream().resolve(graph) == graph.get_all_asset_keys()
+
+
+def test_nightly_takes_late_arrivals_and_missed_nights_and_publishes_once(farm, deployment):
     farm.put("2019-04-01/a.csv", dispatches(900))
     farm.put("2025-03-01/a.csv", dispatches(800))
     farm.put("2025-03-02/a.csv", dispatches(700))
-    assert definitions.resolve_job_def("nightly").execute_in_process(instance=instance).success
-    jobs = [run.job_name for run in reversed(instance.get_runs())]
+    assert deployment.run("nightly").success
+    jobs = [run.job_name for run in reversed(deployment.instance.get_runs())]
     assert jobs == ["nightly", "collect", "rebuild_days", "rebuild_days", "fit_and_publish"]
-    assert instance.get_materialized_partitions(dg.AssetKey("features")) == {
-        "2019-04-01",
-        "2025-03-01",
-        "2025-03-02",
-    }
-    assert isinstance(publish_after_rebuild(dg.build_sensor_context(instance)), dg.SkipReason)
+    for asset in ("features", "run_summaries", "quarantine", "files"):
+        built = deployment.instance.get_materialized_partitions(dg.AssetKey(asset))
+        assert built == {"2019-04-01", "2025-03-01", "2025-03-02"}
+    assert deployment.tick() == "Every collected day is built and published."
 
-    rebuild(definitions, "2019-04-01", "2019-04-01", instance=instance)
-    assert isinstance(publish_after_rebuild(dg.build_sensor_context(instance)), dg.RunRequest)
+    deployment.run("rebuild_days", ("2019-04-01", "2019-04-01"))
+    assert deployment.tick().job_name == "fit_and_publish"
 
 
-def test_empty_days_and_rejects_warn_but_do_not_block(farm, definitions):
+def test_empty_days_and_rejects_warn_but_do_not_block(farm, deployment):
     farm.put("2025-03-01/tune.json", trials(0.05, 2e-5))
     farm.collect()
-    result = rebuild(definitions, "2025-03-01", "2025-03-02")
+    result = deployment.run("rebuild_days", ("2025-03-01", "2025-03-02"))
     assert verdicts(result) == {
         "parsed_records.days_have_data": False,
         "parsed_records.files_are_whole": True,
@@ -75,27 +70,78 @@ def test_empty_days_and_rejects_warn_but_do_not_block(farm, definitions):
         "measurements.record_rules": False,
         "measurements.usual_reject_share": False,
         "features.table_contract": True,
+        "features.no_feature_errors": True,
     }
-    days = {
-        event.partition: event.metadata for event in result.asset_materializations_for_node("measurements")
-    }
-    assert days["2025-03-01"]["quarantined/impossible_time"].value == 1
-    assert days["2025-03-02"]["quarantined"].value == 0
+    events = result.asset_materializations_for_node("measurements")
+    days = {(event.asset_key.path[0], event.partition): event.metadata for event in events}
+    assert days["measurements", "2025-03-01"]["quarantined/impossible_time"].value == 1
+    assert days["measurements", "2025-03-02"]["quarantined"].value == 0
+    assert days["quarantine", "2025-03-01"]["dagster/partition_row_count"].value == 1
 
 
-def test_a_share_of_rejects_that_is_usual_does_not_warn(farm, definitions):
+def test_a_clean_range_does_not_hide_the_warnings_of_the_one_before(farm, deployment):
+    farm.put("2019-04-01/mali.json", trials(0.05, 2e-5, 3e-5))
+    for name, content in {
+        "random": random.Random(0).randbytes(4096),
+        "zeros": bytes(4096),
+        "empty": b"",
+    }.items():
+        farm.put(f"2019-04-02/{name}/results.csv", content)
+    farm.put("2025-03-01/results.csv", dispatches(900))
+    deployment.run("collect")
+    deployment.follow_the_sensor()
+
+    # A row for each run and no more: none is left planned, which the UI would show as skipped.
+    rules = deployment.history_of("measurements", "record_rules")
+    assert [record.status.value for record in rules] == ["FAILED", "FAILED"]
+    [row] = table_of(rules[0].evaluation)
+    assert "TFLOP/s" in row.pop("reason")
+    assert row == {"day": "2019-04-01", "file": "2019-04-01/mali.json", "rule": "impossible_time", "count": 2}
+    whole = deployment.history_of("parsed_records", "files_are_whole")[0].evaluation
+    assert {row["file"].split("/")[1]: row["reason"] for row in table_of(whole)} == {
+        "empty": "the file is empty",
+        "random": "it is in no format that cyclebook reads",
+        "zeros": "it is in no format that cyclebook reads",
+    }
+
+
+def test_an_error_in_feature_code_is_counted_and_shown(farm, deployment, monkeypatch):
+    monkeypatch.setitem(extractors.COMMON_FEATURES, "faulty", lambda workload: workload["absent"])
+    farm.put("2025-03-01/a.csv", dispatches(900, 800))
+    farm.collect()
+    result = deployment.run("rebuild_days", ("2025-03-01", "2025-03-01"))
+    [row] = table_of(evaluations(result)["features.no_feature_errors"])
+    assert (row["file"], row["count"], row["reason"]) == ("2025-03-01/a.csv", 2, "faulty: KeyError: 'absent'")
+
+
+def test_a_share_of_rejects_that_is_usual_does_not_warn(farm, deployment):
     for day in (1, 2):
         farm.put(f"2025-03-0{day}/tune.json", trials(0.05, 2e-5))
+    farm.collect()
+    result = deployment.run("rebuild_days", ("2025-03-01", "2025-03-02"))
+    assert [row["day"] for row in table_of(evaluations(result)["measurements.usual_reject_share"])] == [
+        "2025-03-01"
+    ]
+
+
+def test_checks_can_be_run_alone(farm, deployment):
+    farm.put("2025-03-01/tune.json", trials(0.05, 2e-5))
     farm.build()
-    assert verdicts(rebuild(definitions, "2025-03-02", "2025-03-02"))["measurements.usual_reject_share"]
+    job = deployment.definitions.resolve_implicit_global_asset_job_def()
+    key = dg.AssetCheckKey(dg.AssetKey("measurements"), "record_rules")
+    result = job.get_subset(asset_selection=set(), asset_check_selection={key}).execute_in_process()
+    assert (verdicts(result), result.get_asset_materialization_events()) == (
+        {"measurements.record_rules": False},
+        [],
+    )
 
 
-def test_a_broken_contract_stores_nothing_and_blocks_what_follows(farm, definitions, monkeypatch):
+def test_a_broken_contract_stores_nothing_and_blocks_what_follows(farm, deployment, monkeypatch):
     farm.put("2025-03-01/a.csv", dispatches(900))
     farm.build()
-    before = farm.tables()
+    before, day = farm.tables(), ("2025-03-01", "2025-03-01")
     monkeypatch.setattr(measurements, "attribute", lambda rows, *_: (rows, []))
-    result = rebuild(definitions, "2025-03-01", "2025-03-01", raise_on_error=False)
+    result = deployment.run("rebuild_days", day, raise_on_error=False)
     assert verdicts(result)["measurements.table_contract"] is False
     assert [event.asset_key.path for event in result.get_asset_materialization_events()] == [
         ["parsed_records"]
@@ -103,10 +149,4 @@ def test_a_broken_contract_stores_nothing_and_blocks_what_follows(farm, definiti
     assert farm.tables() == before
     assert farm.stale() == ["2025-03-01"]
     with pytest.raises(ContractError, match="device is never null"):
-        rebuild(definitions, "2025-03-01", "2025-03-01")
-
-
-def test_ranges_cross_only_short_gaps_of_empty_days():
-    days = [date(2025, 1, 1), date(2025, 1, 4), date(2025, 1, 7), date(2025, 6, 1)]
-    found = list(ranges(days, occupied={*days, date(2025, 1, 5)}))
-    assert found == [(days[0], days[1]), (days[2], days[2]), (days[3], days[3])]
+        deployment.run("rebuild_days", day)

@@ -3,6 +3,7 @@ from datetime import UTC, date, datetime, timedelta
 import pyarrow as pa
 import pytest
 
+from cyclebook.changes.levels import store_levels
 from cyclebook.store import Store
 from cyclebook.tables import (
     CHANGED_SERIES,
@@ -107,5 +108,7 @@ def fill(store):
     def fill(table, *rows):
         whole = [_DEFAULTS[table] | row for row in rows]
         store.tables.replace(table, [pa.Table.from_pylist(whole, table.schema)])
+        if table is RUN_SUMMARIES:
+            store_levels(store, DAY, 0.02)
 
     return fill

@@ -39,7 +39,7 @@ for command in (
 
 
 def main() -> None:
-    # Dagster and GX make millions of lasting objects as they load. By default, all are searched again and again.
+    # Dagster and GX make millions of lasting objects as they load, which the collector would search often.
     gc.set_threshold(200_000, 20, 100)
     logging.getLogger("cyclebook").addHandler(logging.StreamHandler())
     try:

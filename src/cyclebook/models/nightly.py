@@ -12,13 +12,14 @@ from msgspec.structs import replace
 
 from cyclebook import features
 from cyclebook.changes.levels import open_levels
-from cyclebook.compute import Compute
-from cyclebook.models import shelf
+from cyclebook.compute import Compute, InProcess
+from cyclebook.formats.registry import formats_of
+from cyclebook.models import registry
 from cyclebook.models.audit import audit
 from cyclebook.models.groups import by_family, fallback_for, groups_of
 from cyclebook.models.model import Scope
-from cyclebook.models.shelf import Entry
-from cyclebook.models.succession import review
+from cyclebook.models.promotion import review
+from cyclebook.models.registry import Entry
 from cyclebook.models.training import Group, Trained, train
 from cyclebook.store import Store
 from cyclebook.store.scripts import script
@@ -36,6 +37,8 @@ from cyclebook.tables.hashing import fingerprint
 
 PREDICTIONS_KEPT = 500
 _WORST_KEPT = 5
+# Fewer are fitted before another process has loaded its libraries.
+_POINTS_WORTH_A_WORKER = 10
 
 _POINTS_OF_CHANGED_DEVICES = """
 select chosen.*, described.features
@@ -53,7 +56,7 @@ class Refit:
 
 
 def refit(store: Store, compute: Compute) -> Refit:
-    entries = shelf.usable_entries(store)
+    entries = registry.usable_entries(store)
     with (
         store.objects.explained(),
         store.connect(tables=(), loaded=(FILES, RUN_SUMMARIES, SERIES_LEVELS)) as connection,
@@ -82,7 +85,8 @@ def refit(store: Store, compute: Compute) -> Refit:
     groups = [group for group in groups_of(points) if group.scope in changed]
     earlier = store.tables.read(MODEL_PREDICTIONS)
     predictions = {scope: earlier.take(rows) for scope, rows in by_family(earlier)}
-    for group, trained in zip(groups, compute.map(_train_or_explain, groups), strict=True):
+    workers = compute if len(points) > _POINTS_WORTH_A_WORKER else InProcess()
+    for group, trained in zip(groups, workers.map(_train_or_explain, groups), strict=True):
         entries[group.scope] = entry = _decide(
             store, group, trained, entries.get(group.scope), data_ids[group.scope]
         )
@@ -95,7 +99,7 @@ def refit(store: Store, compute: Compute) -> Refit:
     store.tables.replace(MODEL_PREDICTIONS, [predictions[scope] for scope in entries if scope in predictions])
     store.tables.replace(MODEL_SCORES, [scores])
     store.tables.replace(ESTIMATE_AUDITS, [audits])
-    shelf.commit(store, list(entries.values()))
+    registry.commit(store, list(entries.values()))
     return Refit(scores, [row for row in rows if _scope(row) in changed])
 
 
@@ -118,21 +122,28 @@ def _data_ids(families: list[dict[str, Any]]) -> dict[Scope, str]:
         if family["checksum"]:
             checksums[_scope(family)].append(family["checksum"])
             checksums[fallback_for(_scope(family))].append(family["checksum"])
+    release = version("cyclebook")
     return {
-        scope: fingerprint(version("cyclebook"), features.VERSION, sums) for scope, sums in checksums.items()
+        scope: fingerprint(release, features.VERSION, sums, *_feature_versions(scope.tool))
+        for scope, sums in checksums.items()
     }
+
+
+def _feature_versions(tool: str | None) -> list[tuple[str, int]]:
+    """The formats that declare features or bounds for this tool, with their versions."""
+    return [(one.name, one.version) for one in formats_of(tool) if one.features or one.work_bounds]
 
 
 def _decide(store: Store, group: Group, trained: Trained, earlier: Entry | None, data_id: str) -> Entry:
     score: dict[str, Any] = {"decision": "refitted" if earlier and earlier.key else "new"}
     if earlier and earlier.key and trained.model and not group.scope.fallback:
-        verdict = review(shelf.fetch(store, earlier.key), earlier, group.points, trained)
+        verdict = review(registry.fetch(store, earlier.key), earlier, group.points, trained)
         if verdict.keep_earlier:
             return replace(
                 earlier, considered=data_id, score=earlier.score | verdict.score | {"decision": "kept"}
             )
         score |= verdict.score
-    key = shelf.put(store, trained.model) if trained.model else None
+    key = registry.put(store, trained.model) if trained.model else None
     score |= {
         "model_id": key,
         "data_id": data_id,

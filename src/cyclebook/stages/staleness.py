@@ -8,6 +8,7 @@ from cyclebook import features
 from cyclebook.collection.catalogue import sightings
 from cyclebook.formats.registry import formats
 from cyclebook.planning.digests import READING_VERSION
+from cyclebook.planning.planned import PlannedFile
 from cyclebook.planning.stored import Days
 from cyclebook.stages.analysis import Analysis
 from cyclebook.store import Store
@@ -42,7 +43,18 @@ def plan_source(store: Store, analysis: Analysis) -> str:
 
 def day_sources(days: Days, analysis: Analysis) -> dict[date, str]:
     rules = fingerprint(RULES_VERSION, analysis.catalogue.devices)
-    return {day: fingerprint(rules, [file.built_from() for file in files]) for day, files in days.items()}
+    return {
+        day: fingerprint(rules, [file.built_from() for file in files], *_versions_for_the_tools_of(files))
+        for day, files in days.items()
+    }
+
+
+def _versions_for_the_tools_of(files: list[PlannedFile]) -> list[tuple[str, int]]:
+    """A format's features and bounds also apply to the rows that other formats give for its tool."""
+    read = {file.digest.format for file in files}
+    tools = {one.tool for one in formats().values() if one.name in read}
+    others = (one for one in formats().values() if one.tool in tools and one.name not in read)
+    return [(one.name, one.version) for one in others if one.features or one.work_bounds]
 
 
 def summary_sources(measured: Mapping[date, str]) -> dict[date, str]:

@@ -1,0 +1,128 @@
+"""Whatever was launched, the sensor finishes the work, and a failure is told."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import dagster as dg
+import pytest
+from dagster._core.test_utils import create_run_for_test
+from farm import dispatches
+
+from cyclebook.changes import levels
+from cyclebook.pipelines import failures
+from cyclebook.stages import stages
+
+KILLED_RUNS = """
+import dagster as dg, os
+from dagster._core.test_utils import create_run_for_test
+from cyclebook.resources.run_records import note_process
+instance = dg.DagsterInstance.get()
+for _ in range(10):
+    note_process(instance, create_run_for_test(instance, "collect", status=dg.DagsterRunStatus.STARTED))
+os.kill(os.getpid(), 9)
+"""
+
+
+def page(farm):
+    return farm.store.objects.get("reports/latest/index.html").decode()
+
+
+def counting(monkeypatch, module, name):
+    calls, original = [], getattr(module, name)
+    monkeypatch.setattr(module, name, lambda *arguments: calls.append(1) or original(*arguments))
+    return calls
+
+
+def test_a_scheduled_night_plans_once_finds_levels_once_and_nests_no_run(farm, deployment, monkeypatch):
+    assert deployment.tick() == "Every collected day is built and published."
+    plans, searches = counting(monkeypatch, stages, "make_plan"), counting(monkeypatch, levels, "find_levels")
+    farm.put("2025-03-01/a.csv", dispatches(900))
+    deployment.run("collect")
+    assert all(result.success for result in deployment.follow_the_sensor())
+    jobs = [run.job_name for run in reversed(deployment.instance.get_runs())]
+    assert (jobs, plans, searches) == (["collect", "rebuild_days", "fit_and_publish"], [1], [1])
+
+    # A backfill of `measurements` alone, again and again: the same work due again is no retry.
+    for _ in range(3):
+        Path(farm.location, "reports/latest/index.html").unlink(missing_ok=True)
+        deployment.run("rebuild_days", ("2025-03-01", "2025-03-01"), ["measurements"])
+        assert {key.path[0] for key in deployment.tick().asset_selection} == {"features", "run_summaries"}
+    assert len(deployment.follow_the_sensor()) == 2
+    assert "a.csv" in page(farm)
+
+
+def test_a_report_made_too_early_names_the_unbuilt_days_until_they_are_built(farm, deployment):
+    farm.put("2019-04-01/a.csv", dispatches(900))
+    deployment.run("collect", assets=["raw_logs"])
+    [check] = deployment.run("fit_and_publish", assets=["report"]).get_asset_check_evaluations()
+    assert (check.passed, check.description) == (False, "Days at fault: 2019-04-01.")
+    assert "1 day not built yet" in page(farm)
+    assert "No logs yet" not in page(farm)
+
+    deployment.follow_the_sensor()
+    assert deployment.history_of("report", "every_day_is_built")[0].evaluation.passed
+    assert "not built yet" not in page(farm)
+    assert farm.value("select count(*) from measurements") == 1
+
+
+def test_a_failing_step_is_told_tried_twice_and_left_for_the_next_night(farm, deployment, hook, monkeypatch):
+    farm.put("2025-03-01/a.csv", dispatches(900))
+    deployment.run("collect")
+    monkeypatch.setattr(stages, "measure", lambda *_: 1 / 0)
+    first, _ = deployment.follow_the_sensor()
+    assert "failed twice" in deployment.tick()
+    deployment.tell_of_failure(first)
+    [message] = hook.received
+    assert all(part in message["text"] for part in ("rebuild_days", "division by zero"))
+    deployment.run("collect")
+    assert deployment.tick().job_name == "rebuild_days"
+
+
+def test_a_step_that_never_settles_is_told_and_not_repeated_for_ever(farm, deployment, hook, monkeypatch):
+    farm.put("2025-03-01/a.csv", dispatches(900))
+    farm.collect()
+    monkeypatch.setattr(stages.Stamps, "save", lambda *_: None)
+    assert len(deployment.follow_the_sensor()) == 2
+    assert "reload definitions" in deployment.tick()
+    assert len(hook.received) == 1
+
+
+@pytest.mark.parametrize("job", ["collect", "nightly"])
+def test_a_lost_inbox_or_store_fails_the_night_and_is_told(farm, deployment, hook, job):
+    farm.inbox.rmdir()
+    deployment.tell_of_failure(deployment.run(job, raise_on_error=False))
+    farm.inbox.mkdir()
+    shutil.rmtree(farm.location)
+    deployment.tell_of_failure(deployment.run(job, raise_on_error=False))
+    assert "there is no store" in deployment.tick()
+    assert not Path(farm.location).exists()
+    inbox, store = (message["text"] for message in hook.received)
+    assert "inbox does not exist" in inbox
+    assert "store has vanished" in store
+
+
+def test_killed_runs_are_failed_and_told_once_and_hold_nothing_up(farm, deployment, hook):
+    farm.put("2025-03-01/a.csv", dispatches(900))
+    farm.collect()
+    assert subprocess.run([sys.executable, "-c", KILLED_RUNS]).returncode == -9
+    assert deployment.tick().job_name == "collect"
+    assert [run.status.value for run in deployment.instance.get_runs()] == ["FAILURE"] * 10
+    [message] = hook.received
+    assert "killed" in message["text"]
+
+
+def test_a_run_on_another_host_is_dead_only_if_it_is_silent_and_the_store_is_free(
+    farm, deployment, monkeypatch
+):
+    for job in ("collect", "another_teams_job"):
+        run = create_run_for_test(deployment.instance, job, status=dg.DagsterRunStatus.STARTED)
+        deployment.instance.report_engine_event("at work", run)
+    assert "under way" in deployment.tick()
+    monkeypatch.setattr(failures, "_SILENT_S", 0)
+    with farm.store.locked():
+        assert "under way" in deployment.tick()
+    deployment.tick()
+    statuses = {run.job_name: run.status.value for run in deployment.instance.get_runs()}
+    assert statuses == {"collect": "FAILURE", "another_teams_job": "STARTED"}
