@@ -7,7 +7,7 @@ from pathlib import Path
 import cyclebook
 from cyclebook.devices.catalogue import load_catalogue
 from cyclebook.features import features_of
-from cyclebook.planning.signatures import Signing
+from cyclebook.planning.signatures import SignatureBuilder
 from cyclebook.tables import MEASUREMENTS
 from cyclebook.work import physical_limits
 
@@ -67,7 +67,7 @@ def check_any_bytes(content, path):
     assert rows["position"].to_pylist() == list(range(1, len(rows) + 1))
     assert set(rows["status"].to_pylist()) <= {"ok", "failed", "malformed"}
     assert all(row["failure"] for row in rows.to_pylist() if row["status"] == "malformed")
-    Signing().add(rows)
+    SignatureBuilder().add(rows)
     physical_limits(rows, CATALOGUE)
     features_of(rows)
     return rows

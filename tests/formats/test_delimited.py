@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from cyclebook.errors import LogError
 from cyclebook.formats import Source
-from cyclebook.formats.text.delimited import Layout, read_delimited, reader
+from cyclebook.formats.text.delimited import Layout, blocks, read_delimited, reader
 
 LAYOUT = Layout(
     columns={"name": "kernelname", "size": "size", "time": "time", "begin": "begin", "end": "end"},
@@ -41,7 +41,7 @@ def read(request, tmp_path_factory):
         return found
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(reader, "BLOCK_CHARACTERS", request.param)
+        patch.setattr(reader, "BLOCK_BYTES", request.param)
         yield read_text
 
 
@@ -144,7 +144,7 @@ def test_a_column_written_without_quotes(read):
 
 
 def test_an_endless_line_is_refused(read, monkeypatch):
-    monkeypatch.setattr(reader, "LONGEST_LINE", 100)
+    monkeypatch.setattr(blocks, "LONGEST_LINE", 100)
     with pytest.raises(LogError, match="has over 100 characters"):
         read(HEADER + "7" * (1 << 21))
 

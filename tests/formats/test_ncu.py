@@ -79,7 +79,7 @@ def test_rows_sorted_by_metric_give_the_same_launches(read):
 
 def test_a_launch_may_span_blocks(read, monkeypatch):
     whole = read(DETAILS)
-    monkeypatch.setattr(reader, "BLOCK_CHARACTERS", 300)
+    monkeypatch.setattr(reader, "BLOCK_BYTES", 300)
     assert read(DETAILS) == whole
 
 

@@ -123,7 +123,7 @@ def test_instances_add_up_but_a_file_joined_to_itself_does_not(write):
 
 
 def test_a_launch_folds_across_blocks_and_damaged_rows_stay_apart(write, monkeypatch):
-    monkeypatch.setattr("cyclebook.formats.text.delimited.reader.BLOCK_CHARACTERS", 12)
+    monkeypatch.setattr("cyclebook.formats.text.delimited.reader.BLOCK_BYTES", 12)
     log = write(LONG, "1,7,k,A,1", "2,7,k,A,2", "1,7,k,B,x", "1,7,k,C,y", "1,7,k,D,3", "2,7,k,D,4")
     assert read(log, "metrics", "failure") == [
         ([("A", 1), ("D", 3)], UNTIMED),

@@ -3,8 +3,6 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cached_property
-from pathlib import PurePosixPath
 
 import msgspec
 
@@ -13,6 +11,8 @@ from cyclebook.store.journal import Journal
 
 
 class Sighting(msgspec.Struct, frozen=True, omit_defaults=True):
+    """One entry of the catalogue: a file as a collection found it."""
+
     path: str
     sha256: str | None
     size: int
@@ -39,14 +39,9 @@ class Version:
     number: int
     overwritten_at: datetime | None = None
 
-    @cached_property
+    @property
     def name(self) -> str:
         return self.sighting.path.rpartition("/")[2]
-
-    @cached_property
-    def folders(self) -> list[str]:
-        """Its own folder first, and the inbox itself ("") last."""
-        return ["/".join(parent.parts) for parent in PurePosixPath(self.sighting.path).parents]
 
 
 def versions_by_path(seen: list[Sighting]) -> dict[str, list[Version]]:
@@ -62,9 +57,3 @@ def versions_by_path(seen: list[Sighting]) -> dict[str, list[Version]]:
             known[-1].overwritten_at = sighting.first_seen
         known.append(Version(sighting, len(known) + 1))
     return dict(sorted(versions.items()))
-
-
-def in_force(versions: list[Version], overwritten_at: datetime | None) -> Version:
-    """The version of a `run.toml` or sidecar that speaks for a log which was overwritten then, if ever."""
-    earlier = [one for one in versions if overwritten_at is None or one.sighting.first_seen < overwritten_at]
-    return earlier[-1] if earlier else versions[0]

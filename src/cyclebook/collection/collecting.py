@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from msgspec.structs import replace
 
 from cyclebook.collection.catalogue import Sighting, sightings
-from cyclebook.collection.inbox import Found, Inbox
+from cyclebook.collection.inbox import Inbox, InboxFile
 from cyclebook.errors import LogError, StorageError
 from cyclebook.formats import archives
 from cyclebook.formats.limits import size_problem
@@ -35,10 +35,10 @@ def collect(inbox: Inbox, store: Store, device: str | None = None, zone: tzinfo 
         seen = catalogue.read()
         latest = {sighting.path: sighting for sighting in seen}
         collected = {(sighting.path, sighting.stamp) for sighting in seen if sighting.sha256}
-        listing = list(inbox.walk(but_not=store.location))
+        listing = list(inbox.walk(excluding=store.location))
         now = datetime.now(UTC)
 
-        def sight(found: Found) -> list[Sighting]:
+        def copy_in(found: InboxFile) -> list[Sighting]:
             with TemporaryDirectory(prefix="cyclebook-") as scratch:
                 copy = Path(scratch, "file")
                 problem = found.problem or size_problem(found.size) or inbox.fetch(found, copy)
@@ -47,22 +47,22 @@ def collect(inbox: Inbox, store: Store, device: str | None = None, zone: tzinfo 
                 )
                 if problem:
                     return [sighting]
-                sighting = replace(sighting, sha256=_keep(copy, store), size=copy.stat().st_size)
+                sighting = replace(sighting, sha256=_store_raw(copy, store), size=copy.stat().st_size)
                 return (
                     list(_unpacked(sighting, copy, store, zone)) if archives.is_archive(copy) else [sighting]
                 )
 
         with ThreadPoolExecutor(_COPIES_AT_ONCE) as pool:
             unseen = [found for found in listing if (found.path, found.stamp) not in collected]
-            sighted = [sighting for group in pool.map(sight, unseen) for sighting in group]
+            copied = [sighting for group in pool.map(copy_in, unseen) for sighting in group]
 
-        def is_news(sighting: Sighting) -> bool:
+        def has_changed(sighting: Sighting) -> bool:
             last = latest.get(sighting.path)
             return last is None or (last.sha256, last.problem) != (sighting.sha256, sighting.problem)
 
         # One append, after all the bytes: a log is never in the catalogue without tonight's `run.toml`.
-        catalogue.append([sighting for sighting in sighted if sighting.sha256 or is_news(sighting)])
-    new = [sighting for sighting in sighted if is_news(sighting)]
+        catalogue.append([sighting for sighting in copied if sighting.sha256 or has_changed(sighting)])
+    new = [sighting for sighting in copied if has_changed(sighting)]
     return Collection(len(listing), new, max((sighting.first_seen for sighting in seen + new), default=None))
 
 
@@ -73,7 +73,7 @@ def _unpacked(archive: Sighting, copy: Path, store: Store, zone: tzinfo) -> Iter
             yield replace(
                 archive,
                 path=f"{archive.path}/{member.path}",
-                sha256=_keep(member.content, store) if member.content else None,
+                sha256=_store_raw(member.content, store) if member.content else None,
                 size=member.content.stat().st_size if member.content else 0,
                 modified=member.modified or archive.modified,
                 problem=member.problem,
@@ -84,7 +84,7 @@ def _unpacked(archive: Sighting, copy: Path, store: Store, zone: tzinfo) -> Iter
     yield replace(archive, is_archive=True)
 
 
-def _keep(copy: Path, store: Store) -> str:
+def _store_raw(copy: Path, store: Store) -> str:
     sha256 = sha256_of(copy)
     if not store.objects.exists(store.raw_key(sha256)):
         store.objects.put(store.raw_key(sha256), copy)

@@ -14,7 +14,7 @@ from cyclebook.errors import StorageError
 from cyclebook.store.objects import Objects, local_folder
 
 
-class Found(NamedTuple):
+class InboxFile(NamedTuple):
     path: str
     size: int
     modified: datetime
@@ -26,10 +26,10 @@ class Found(NamedTuple):
 class Inbox(Protocol):
     location: str
 
-    def walk(self, but_not: str) -> Iterator[Found]:
-        """Every file, except those under the location `but_not`."""
+    def walk(self, excluding: str) -> Iterator[InboxFile]:
+        """Every file, except those under the location `excluding`."""
 
-    def fetch(self, found: Found, target: Path) -> str | None:
+    def fetch(self, found: InboxFile, target: Path) -> str | None:
         """Copies a file, or says why it cannot be had."""
 
 
@@ -46,12 +46,12 @@ class _BucketInbox:
     def __init__(self, objects: Objects) -> None:
         self._objects, self.location = objects, objects.location
 
-    def walk(self, but_not: str) -> Iterator[Found]:
+    def walk(self, excluding: str) -> Iterator[InboxFile]:
         for key, size, modified in self._objects.list():
-            if not self._objects.address(key).startswith(f"{but_not}/"):
-                yield Found(key, size, modified, f"{size}:{modified.timestamp()}")
+            if not self._objects.address(key).startswith(f"{excluding}/"):
+                yield InboxFile(key, size, modified, f"{size}:{modified.timestamp()}")
 
-    def fetch(self, found: Found, target: Path) -> str | None:
+    def fetch(self, found: InboxFile, target: Path) -> str | None:
         try:
             self._objects.download(found.path, target)
         except StorageError as error:
@@ -68,30 +68,30 @@ class _FolderInbox:
         self._folder, self.location = folder, str(folder)
         self._on_disk: dict[str, Path] = {}
 
-    def walk(self, but_not: str) -> Iterator[Found]:
-        closed: list[OSError] = []
-        for parent, folders, files in os.walk(self._folder, onerror=closed.append):
-            folders[:] = sorted(name for name in folders if str(Path(parent, name)) != but_not)
+    def walk(self, excluding: str) -> Iterator[InboxFile]:
+        unlistable: list[OSError] = []
+        for parent, folders, files in os.walk(self._folder, onerror=unlistable.append):
+            folders[:] = sorted(name for name in folders if str(Path(parent, name)) != excluding)
             links = [name for name in folders if Path(parent, name).is_symlink()]
             yield from (self._describe(Path(parent, name)) for name in sorted(files + links))
-        for error in closed:
+        for error in unlistable:
             if Path(error.filename) == self._folder:
                 raise StorageError(f"cannot read the inbox {self._folder}: {error.strerror}")
             yield self._describe(Path(error.filename))._replace(problem=f"cannot list it: {error.strerror}")
 
-    def _describe(self, path: Path) -> Found:
+    def _describe(self, path: Path) -> InboxFile:
         name = os.fsencode(path.relative_to(self._folder).as_posix()).decode(errors="backslashreplace")
         self._on_disk[name] = path
         try:
             status = path.stat()
         except OSError as error:
-            return Found(name, 0, datetime.now(UTC), "", f"cannot read it: {error.strerror}")
-        found = Found(name, status.st_size, datetime.fromtimestamp(status.st_mtime, UTC), _stamp(status))
+            return InboxFile(name, 0, datetime.now(UTC), "", f"cannot read it: {error.strerror}")
+        found = InboxFile(name, status.st_size, datetime.fromtimestamp(status.st_mtime, UTC), _stamp(status))
         if stat.S_ISDIR(status.st_mode):
             return found._replace(problem="it links to a folder, and such links are not followed")
         return found if stat.S_ISREG(status.st_mode) else found._replace(problem="it is no regular file")
 
-    def fetch(self, found: Found, target: Path) -> str | None:
+    def fetch(self, found: InboxFile, target: Path) -> str | None:
         path = self._on_disk[found.path]
         try:
             source = path.open("rb")
@@ -102,7 +102,7 @@ class _FolderInbox:
             shutil.copyfileobj(source, copy)
             if _stamp(os.fstat(source.fileno())) == before:
                 return None
-            # A log that is being appended to gives a sound snapshot. One that was rewritten gives a mixture.
+            # A log that is being appended to gives a valid snapshot. One that was rewritten gives a mixture.
             source.seek(0)
             copy.seek(0)
             while block := copy.read(1 << 20):

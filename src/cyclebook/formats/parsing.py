@@ -19,7 +19,7 @@ from cyclebook.formats.limits import Allowance, TooLargeError, size_problem
 from cyclebook.formats.registry import recognise
 from cyclebook.tables import MEASUREMENTS
 
-_GZIP_MAGIC = b"\x1f\x8b"
+GZIP_MAGIC = b"\x1f\x8b"
 
 
 @dataclass
@@ -54,7 +54,7 @@ def open_log(path: Path, name: str, mapping: dict[str, Any]) -> Iterator[Log]:
             yield Log(log.source, problem=problem)
             return
         with path.open("rb") as stream:
-            compressed = stream.read(2) == _GZIP_MAGIC
+            compressed = stream.read(2) == GZIP_MAGIC
         if compressed:
             log.source.path = Path(stack.enter_context(TemporaryDirectory(prefix="cyclebook-")), "content")
             log.problem = _decompress(path, log.source.path)

@@ -14,7 +14,7 @@ FIRST_DAY = date(2015, 1, 1)
 _DATE = re.compile(r"(?<!\d)((?:19|20)\d\d)([-/]?)(\d\d)\2(\d\d)(?:\d{6}|\d{4})?(?!\d)")
 
 
-class Dating(NamedTuple):
+class ChosenDay(NamedTuple):
     day: date
     from_path: bool
     notes: list[str]
@@ -33,7 +33,9 @@ def without_dates(path: str) -> str:
     return _DATE.sub("", path)
 
 
-def choose_day(sighting: Sighting, declared: date | None, started: datetime | None, zone: ZoneInfo) -> Dating:
+def choose_day(
+    sighting: Sighting, declared: date | None, started: datetime | None, zone: ZoneInfo
+) -> ChosenDay:
     # Bounded by the day of collection, not by today, so that a file's day never moves with the clock.
     last_day = sighting.first_seen.astimezone(zone).date()
     candidates = [
@@ -45,10 +47,10 @@ def choose_day(sighting: Sighting, declared: date | None, started: datetime | No
     notes: list[str] = []
     for rule, day in candidates:
         if day and FIRST_DAY <= day <= last_day:
-            return Dating(day, rule.endswith("path"), notes)
+            return ChosenDay(day, rule.endswith("path"), notes)
         if day:
             notes.append(f"{rule}, {day}, is outside {FIRST_DAY} to {last_day} and was passed over")
-    return Dating(last_day, False, notes)
+    return ChosenDay(last_day, False, notes)
 
 
 def days_from(first: date, last: date) -> list[date]:

@@ -17,8 +17,9 @@ from cyclebook.errors import LogError, SettingsError, StorageError
 from cyclebook.formats import Facts
 from cyclebook.formats.parsing import Log, open_log
 from cyclebook.formats.registry import formats
-from cyclebook.planning.signatures import Signature, Signing
-from cyclebook.reading import run_toml
+from cyclebook.planning.signatures import Signature, SignatureBuilder
+from cyclebook.reading.run_toml import NAME as RUN_TOML
+from cyclebook.reading.run_toml import RunToml, read_run_toml
 from cyclebook.store import Store
 from cyclebook.store.journal import Journal
 from cyclebook.tables import MEASUREMENTS
@@ -34,7 +35,7 @@ _NOT_THE_FILES_FAULT = (OSError, MemoryError, StorageError, SettingsError)
 
 
 class Reading(msgspec.Struct, frozen=True):
-    """All that a parser is shown."""
+    """A file to parse, with everything that the result may depend on."""
 
     sha256: str
     name: str
@@ -47,13 +48,16 @@ class Reading(msgspec.Struct, frozen=True):
 
 
 class Digest(msgspec.Struct, omit_defaults=True):
+    """The stored summary of one parsed file, from which a plan is made without reading its rows."""
+
     key: str
     parser: str = ""
     format: str | None = None
     problem: str | None = None
     refusal: str = "unreadable"
     facts: Facts = msgspec.field(default_factory=Facts)
-    said: run_toml.RunToml | None = None
+    # For a `run.toml` that could be read. Renamed fields keep the keys that stored digests have.
+    run_toml: RunToml | None = msgspec.field(default=None, name="said")
     # Of the decompressed bytes, so that a gzipped copy is still a copy.
     content_sha256: str = ""
     content_size: int = 0
@@ -62,21 +66,23 @@ class Digest(msgspec.Struct, omit_defaults=True):
     malformed: int = 0
     first_fault: str | None = None
     # The position of the last record that is not malformed.
-    last_sound: int = 0
+    last_valid_position: int = msgspec.field(default=0, name="last_sound")
     first_measured_at: datetime | None = None
     # Whether records carry times of day or clock readings, which no second run could repeat.
-    clocked: bool = False
+    has_timestamps: bool = msgspec.field(default=False, name="clocked")
     names_device: bool = False
     signature: Signature | None = None
 
     @property
     def is_sidecar(self) -> bool:
-        return self.format == run_toml.NAME or (
+        return self.format == RUN_TOML or (
             self.format in formats() and formats()[self.format].kind == "sidecar"
         )
 
 
 class Parsed(NamedTuple):
+    """A file that was parsed for this plan."""
+
     name: str
     # What an earlier parser made of the same file, if one saw it.
     before: Digest | None
@@ -124,7 +130,7 @@ class Digests:
 
 
 def _parser_of(format_name: str | None) -> str:
-    if format_name == run_toml.NAME:
+    if format_name == RUN_TOML:
         return f"{READING_VERSION}"
     if format_name in formats() and not formats()[format_name].last_resort:
         return f"{READING_VERSION}.{formats()[format_name].version}"
@@ -138,10 +144,10 @@ _fingerprint_of = cache(fingerprint)
 def digest_file(store: Store, reading: Reading) -> Digest:
     digest = Digest(reading.key, content_sha256=reading.sha256)
     with store.objects.on_disk(store.raw_key(reading.sha256)) as path:
-        if reading.name == run_toml.NAME:
-            digest.format = run_toml.NAME
+        if reading.name == RUN_TOML:
+            digest.format = RUN_TOML
             try:
-                digest.said = run_toml.read_run_toml(path)
+                digest.run_toml = read_run_toml(path)
             except LogError as error:
                 digest.problem = str(error)
         else:
@@ -165,20 +171,20 @@ def _digest_log(store: Store, reading: Reading, path: Path, digest: Digest) -> N
         if log.source.path != path:
             digest.content_sha256 = sha256_of(log.source.path)
         parquet = Path(scratch, "rows.parquet")
-        signing = Signing()
+        signature = SignatureBuilder()
         with pq.ParquetWriter(parquet, MEASUREMENTS.schema, compression="zstd") as writer:
-            for rows in _surviving_batches(log):
+            for rows in _batches_until_crash(log):
                 writer.write_table(rows, _BATCH_ROWS)
-                _tally(rows, digest)
-                signing.add(rows)
+                _add_to_digest(rows, digest)
+                signature.add(rows)
         digest.problem, digest.refusal, digest.facts = log.problem, log.refusal, log.source.facts
         if digest.records:
-            digest.signature = signing.signature()
+            digest.signature = signature.build()
             digest.rows_key = f"parsed/{digest.key[:2]}/{digest.key}-{_parser_of(digest.format)}.parquet"
             store.objects.put(digest.rows_key, parquet)
 
 
-def _surviving_batches(log: Log) -> Iterator[pa.Table]:
+def _batches_until_crash(log: Log) -> Iterator[pa.Table]:
     """A fault in one parser costs one file, not the night."""
     try:
         yield from log.batches()
@@ -192,16 +198,18 @@ def _crash(error: Exception) -> str:
     return f"its parser crashed ({type(error).__name__}: {str(error)[:200]})"
 
 
-def _tally(rows: pa.Table, digest: Digest) -> None:
+def _add_to_digest(rows: pa.Table, digest: Digest) -> None:
     is_malformed = pc.equal(rows["status"], "malformed")
     faults = rows["failure"].filter(is_malformed)
     digest.records += len(rows)
     digest.malformed += len(faults)
     digest.first_fault = digest.first_fault or (faults[0].as_py() if len(faults) else None)
-    digest.last_sound = pc.max(rows["position"].filter(pc.invert(is_malformed))).as_py() or digest.last_sound
+    digest.last_valid_position = (
+        pc.max(rows["position"].filter(pc.invert(is_malformed))).as_py() or digest.last_valid_position
+    )
     digest.first_measured_at = digest.first_measured_at or pc.first(rows["measured_at"]).as_py()
     digest.names_device |= "log" in pc.unique(rows["device_source"]).to_pylist()
-    digest.clocked |= min(rows["start_ns"].null_count, rows["measured_at"].null_count) < len(rows)
+    digest.has_timestamps |= min(rows["start_ns"].null_count, rows["measured_at"].null_count) < len(rows)
 
 
 def parsed_rows(store: Store, rows_key: str, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:

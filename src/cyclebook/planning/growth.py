@@ -18,8 +18,8 @@ class _Answer(msgspec.Struct):
     grown: bool
 
 
-class Growth:
-    """Remembers its answers, since each one means reading two files."""
+class AppendDetector:
+    """Finds whether a version is an older one with more appended. Answers are costly, so are stored."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -31,19 +31,21 @@ class Growth:
         pair = fingerprint(old.key, old.rows_key, new.key, new.rows_key)
         if pair not in self._known:
             # Bytes catch a line that was cut off inside a number; records catch a rewritten JSON document.
-            self._known[pair] = self._records_begin(old, new) or self._bytes_begin(old, new, new_sha256)
+            self._known[pair] = self._records_are_prefix(old, new) or self._bytes_are_prefix(
+                old, new, new_sha256
+            )
             self._new.append(_Answer(pair, self._known[pair]))
         return self._known[pair]
 
     def save(self) -> None:
         self._journal.append(self._new)
 
-    def _records_begin(self, old: Digest, new: Digest) -> bool:
-        if not (old.rows_key and new.rows_key and 0 < old.last_sound <= new.last_sound):
+    def _records_are_prefix(self, old: Digest, new: Digest) -> bool:
+        if not (old.rows_key and new.rows_key and 0 < old.last_valid_position <= new.last_valid_position):
             return False
         return all(
             self._hash_of_first(count, old.rows_key) == self._hash_of_first(count, new.rows_key)
-            for count in (1, old.last_sound)
+            for count in (1, old.last_valid_position)
         )
 
     def _hash_of_first(self, count: int, rows_key: str) -> bytes:
@@ -57,7 +59,7 @@ class Growth:
                 break
         return running.digest()
 
-    def _bytes_begin(self, old: Digest, new: Digest, new_sha256: str) -> bool:
+    def _bytes_are_prefix(self, old: Digest, new: Digest, new_sha256: str) -> bool:
         if old.content_size > new.content_size:
             return False
         running, left = hashlib.sha256(), old.content_size

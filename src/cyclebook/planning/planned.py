@@ -36,8 +36,8 @@ class PlannedFile:
         self.outcome, self.reason = outcome, reason
         counted.stands_for += [self, *self.stands_for]
 
-    def settle_run(self) -> None:
-        """A run keeps the id of its first sighting, whichever of its files comes to count."""
+    def assign_run_id(self) -> None:
+        """Gives it and the files that it stands for the run id of whichever was collected first."""
         files = [self, *self.stands_for]
         first = min(
             (file for file in files if file.known_since), key=lambda file: (file.known_since, file.run_id)

@@ -24,7 +24,7 @@ class Signature(msgspec.Struct, frozen=True):
     total_s: float
     # Which kernels ran at which sizes, and the same with how often.
     kernels: int
-    census: int
+    kernel_counts: int = msgspec.field(name="census")
     durations: int
     # Of starts and durations together. 0 for a log with no clock.
     clock: int
@@ -42,9 +42,11 @@ def launch_identities(rows: pa.Table) -> tuple[list[int], NDArray[np.intp]]:
     ], codes
 
 
-class Signing:
+class SignatureBuilder:
+    """Adds up a `Signature` batch by batch."""
+
     def __init__(self) -> None:
-        self._sums = dict.fromkeys(("launches", "untimed", "census", "durations", "clock"), 0)
+        self._sums = dict.fromkeys(("launches", "untimed", "kernel_counts", "durations", "clock"), 0)
         self._total_s = 0.0
         self._kernels: set[int] = set()
         self._counters: set[str] = set()
@@ -60,22 +62,22 @@ class Signing:
         samples = rows["samples"].fill_null(1).to_numpy()[timed]
         identities, codes = launch_identities(rows)
         launched = np.array(identities, np.int64)[codes[timed | untimed]]
-        durations = _scrambled(np.rint(seconds[timed] * 1e9).astype(np.int64))
+        durations = _hashed(np.rint(seconds[timed] * 1e9).astype(np.int64))
         starts = pc.coalesce(rows["start_ns"], rows["measured_at"].cast(pa.int64())).filter(timed)
 
         self._total_s += float(seconds[timed] @ samples)
         self._kernels.update(np.unique(launched).tolist())
         self._sums["launches"] += int(samples.sum())
         self._sums["untimed"] += int(untimed.sum())
-        self._sums["census"] += int(_scrambled(launched).sum())
+        self._sums["kernel_counts"] += int(_hashed(launched).sum())
         self._sums["durations"] += int(durations.sum())
         if not starts.null_count:
-            self._sums["clock"] += int(_scrambled(starts.to_numpy().view(np.uint64) ^ durations).sum())
+            self._sums["clock"] += int(_hashed(starts.to_numpy().view(np.uint64) ^ durations).sum())
         self._starts += filter(None, pc.min_max(rows["start_ns"]).as_py().values())
         for chunk in rows["metrics"].chunks:
             self._counters.update(pc.unique(chunk.keys).to_pylist())
 
-    def signature(self) -> Signature:
+    def build(self) -> Signature:
         return Signature(
             **{name: total % 2**63 for name, total in self._sums.items()},
             total_s=self._total_s,
@@ -85,7 +87,7 @@ class Signing:
         )
 
 
-def _scrambled(values: NDArray[Any]) -> NDArray[np.uint64]:
+def _hashed(values: NDArray[Any]) -> NDArray[np.uint64]:
     """Spreads the bits, so that sums of different values differ."""
     from pandas.util import hash_array
 

@@ -1,195 +1,180 @@
 """Finds the files that are views of one run (a trace, its summary, its counters), and lets one count.
 
 A shared folder only makes two files candidates. What joins them is their timestamps, totals or kernels.
+The file that counts is called the primary.
 """
 
 import math
 import re
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass
-from datetime import timedelta
-from operator import attrgetter
+from collections.abc import Callable, Hashable
+from typing import NamedTuple
 
-from cyclebook.formats import Format
-from cyclebook.formats.registry import formats
+import numpy as np
+
+from cyclebook.planning.candidates import Indices, Log, LogColumns, Mask, candidate_pairs
 from cyclebook.planning.planned import PlannedFile
-from cyclebook.planning.signatures import Signature
-from cyclebook.reading.sidecars import shared_start
 
 # rocprofv3 and its front ends give each counter pass a folder.
 _PASS_FOLDER = re.compile(r"(?<![^/])(?:pmc|pass)_?\d+/")
-_SAME_NIGHT = timedelta(hours=12)
+_SAME_NIGHT_S = 12 * 3600
+_TOTALS_TOLERANCE = 1e-6
 # With fewer records than these, files in different folders could agree by chance.
 _CONVINCING_TIMESTAMPS = 3
 _CONVINCING_DURATIONS = 20
-# More than the counter passes of one run.
-_NEIGHBOURS = 32
 
 
-@dataclass(eq=False)
-class _Log:
-    file: PlannedFile
-    format: Format
-    sign: Signature
-    folder: str
-
-    @property
-    def rank(self) -> tuple[object, ...]:
-        """The lowest counts: timed before untimed, launches before a summary, whole before damaged."""
-        digest = self.file.digest
-        quality = (
-            not self.sign.launches,
-            self.format.kind == "summary",
-            digest.malformed,
-            not digest.clocked,
-        )
-        plainest = self.format.kind == "launches" and bool(self.sign.counters)
-        return (*quality, plainest, not digest.names_device, self.file.day, self.file.sighting.path)
-
-    def apart(self, other: "_Log") -> timedelta:
-        return abs(self.file.sighting.modified - other.file.sighting.modified)
+class _Rule(NamedTuple):
+    # The start of the view's `reason`.
+    evidence: str
+    # Logs are compared only if this is the same, and true, for both.
+    key: Callable[[Log], Hashable]
+    # Which (view, primary) pairs fit.
+    matches: Callable[[LogColumns, Indices, Indices], Mask]
+    # Whether the primary can still take the view, given the views that it has taken so far.
+    has_room: Callable[[Log, Log], bool]
 
 
 def set_views_aside(files: list[PlannedFile]) -> None:
     logs = [
-        _Log(
-            file,
-            formats()[file.digest.format],
-            sign,
-            _PASS_FOLDER.sub("", file.sighting.path).rpartition("/")[0],
-        )
+        Log(file, file.digest.format, signature, _PASS_FOLDER.sub("", file.sighting.path).rpartition("/")[0])
         for file in files
         if file.counts
         and file.digest.format
-        and (sign := file.digest.signature)
-        and (sign.launches or sign.untimed)
+        and (signature := file.digest.signature)
+        and (signature.launches or signature.untimed)
     ]
-    logs.sort(key=lambda log: log.rank)
-    for evidence, group_by, agree in _RULES:
-        for group in _groups(logs, group_by):
-            pairs = [pair for pair in _near_pairs(group) if not _told_apart(*pair) and agree(*pair)]
-            for view, lead in sorted(pairs, key=_distance):
-                # Tried again, since a lead takes only one view of each kind.
-                if view.file.counts and lead.file.counts and agree(view, lead):
-                    _join(view, lead, f"{evidence} {lead.file.sighting.path}")
-    for group in _groups(logs, lambda log: (log.folder, log.format.tool, log.file.day)):
+    if not logs:
+        return
+    logs.sort(key=_rank)
+    columns, counts = LogColumns(logs), [True] * len(logs)
+    for rule in _RULES:
+        keys = [counted and rule.key(log) for log, counted in zip(logs, counts, strict=True)]
+        for view, primary in candidate_pairs(columns, keys, rule.matches):
+            if counts[view] and counts[primary] and rule.has_room(logs[view], logs[primary]):
+                _join(logs[view], logs[primary], f"{rule.evidence} {logs[primary].file.sighting.path}")
+                counts[view] = False
+    groups = defaultdict(list)
+    for log in logs:
+        if log.file.counts:
+            groups[_place(log), log.file.day].append(log)
+    for group in groups.values():
         _join_summary_of_processes(group)
 
 
-def _groups(logs: list[_Log], key: Callable[[_Log], Hashable]) -> Iterator[list[_Log]]:
-    groups: dict[Hashable, list[_Log]] = defaultdict(list)
-    for log in logs:
-        if log.file.counts and (shared := key(log)):
-            groups[shared].append(log)
-    return (group for group in groups.values() if len(group) > 1)
+def _rank(log: Log) -> tuple[object, ...]:
+    """The lowest counts: timed before untimed, launches before a summary, whole before damaged."""
+    digest, signature, kind = log.file.digest, log.signature, log.format.kind
+    quality = (not signature.launches, kind == "summary", digest.malformed, not digest.has_timestamps)
+    is_counter_pass = kind == "launches" and bool(signature.counters)
+    return (*quality, is_counter_pass, not digest.names_device, log.file.day, log.file.sighting.path)
 
 
-def _near_pairs(ranked: list[_Log]) -> Iterator[tuple[_Log, _Log]]:
-    """(view, lead) for logs close in time, name or total. A folder can hold years of nightly runs."""
-    pairs: set[tuple[int, int]] = set()
-    for closeness in ("file.sighting.modified", "file.sighting.path", "sign.total_s"):
-        values = list(map(attrgetter(closeness), ranked))
-        order = sorted(range(len(ranked)), key=values.__getitem__)
-        for step in range(1, _NEIGHBOURS + 1):
-            pairs.update((max(pair), min(pair)) for pair in zip(order, order[step:], strict=False))
-    return ((ranked[view], ranked[lead]) for view, lead in sorted(pairs))
-
-
-def _told_apart(view: _Log, lead: _Log) -> bool:
-    one, other = view.file, lead.file
-    dated_apart = one.dated_by_path and other.dated_by_path and one.day != other.day
-    return dated_apart or one.sighting.path == other.sighting.path
-
-
-def _distance(pair: tuple[_Log, _Log]) -> tuple[object, ...]:
-    view, lead = pair
-    return -shared_start(view.file.sighting.path, lead.file.sighting.path), view.apart(lead)
-
-
-def _join(view: _Log, lead: _Log, reason: str) -> None:
-    adds = view.format.kind == "launches" and view.sign.counters not in ("", *_counter_sets(lead))
+def _join(view: Log, primary: Log, reason: str) -> None:
+    adds = view.format.kind == "launches" and _has_new_counters(view, primary)
     if adds:
-        lead.file.counters.append(view.file)
-    lead.file.counters += view.file.counters
+        primary.file.counters.append(view.file)
+    primary.file.counters += view.file.counters
     view.file.set_aside(
-        "view", f"{reason}, which counts{', and gets its counters' if adds else ''}", lead.file
+        "view", f"{reason}, which counts{', and gets its counters' if adds else ''}", primary.file
     )
 
 
-def _counter_sets(lead: _Log) -> set[str]:
-    return {
-        file.digest.signature.counters for file in (lead.file, *lead.file.counters) if file.digest.signature
-    }
+def _has_new_counters(view: Log, primary: Log) -> bool:
+    for file in (primary.file, *primary.file.counters):
+        if file.digest.signature and file.digest.signature.counters == view.signature.counters:
+            return False
+    return bool(view.signature.counters)
 
 
-def _lacks_format(lead: _Log, view: _Log) -> bool:
-    views = [file for file in lead.file.stands_for if file.outcome == "view"]
-    return all(file.digest.format != view.format.name for file in (lead.file, *views))
+def _has_new_format(view: Log, primary: Log) -> bool:
+    views = [file for file in primary.file.stands_for if file.outcome == "view"]
+    return all(file.digest.format != view.format.name for file in views)
 
 
-def _same_timestamps(view: _Log, lead: _Log) -> bool:
-    return view.folder == lead.folder or view.sign.launches >= _CONVINCING_TIMESTAMPS
+def _same_timestamps(logs: LogColumns, view: Indices, primary: Indices) -> Mask:
+    same_folder: Mask = logs.folder[view] == logs.folder[primary]
+    return same_folder | (logs.launches[view] >= _CONVINCING_TIMESTAMPS)
 
 
-def _same_durations(view: _Log, lead: _Log) -> bool:
-    return view.file.digest.records >= _CONVINCING_DURATIONS and _lacks_format(lead, view)
+def _formats_differ(logs: LogColumns, view: Indices, primary: Indices) -> Mask:
+    return np.asarray(logs.format[view] != logs.format[primary])
 
 
-def _same_total(view: _Log, lead: _Log) -> bool:
-    return math.isclose(view.sign.total_s, lead.sign.total_s, rel_tol=1e-6) and _lacks_format(lead, view)
+def _same_durations(logs: LogColumns, view: Indices, primary: Indices) -> Mask:
+    return (logs.records[view] >= _CONVINCING_DURATIONS) & _formats_differ(logs, view, primary)
 
 
-def _summarises_damaged(view: _Log, lead: _Log) -> bool:
+def _same_total(logs: LogColumns, view: Indices, primary: Indices) -> Mask:
+    one, other = logs.total_s[view], logs.total_s[primary]
+    close: Mask = abs(one - other) <= _TOTALS_TOLERANCE * np.maximum(abs(one), abs(other))
+    return close & _formats_differ(logs, view, primary)
+
+
+def _summarises_damaged(logs: LogColumns, view: Indices, primary: Indices) -> Mask:
     return (
-        (view.format.kind, lead.format.kind, lead.file.outcome) == ("summary", "launches", "partial")
-        and 0 < lead.sign.launches < view.sign.launches
-        and lead.sign.total_s < view.sign.total_s
-        and view.apart(lead) < _SAME_NIGHT
-        and _lacks_format(lead, view)
+        logs.is_summary[view]
+        & logs.is_trace[primary]
+        & logs.is_partial[primary]
+        & (logs.launches[primary] > 0)
+        & (logs.launches[primary] < logs.launches[view])
+        & (logs.total_s[primary] < logs.total_s[view])
+        & (logs.seconds_apart(view, primary) < _SAME_NIGHT_S)
     )
 
 
-def _is_counter_pass(view: _Log, lead: _Log) -> bool:
-    is_new = view.sign.counters not in ("", *_counter_sets(lead))
+def _is_counter_pass(logs: LogColumns, view: Indices, primary: Indices) -> Mask:
+    is_new: Mask = logs.has_counters[view] & (logs.counters[view] != logs.counters[primary])
     # A pass with times of its own is worth keeping as a run, unless it clearly belongs to this one.
-    belongs = bool(view.sign.untimed) or view.apart(lead) < _SAME_NIGHT
-    return (
-        view.format.kind == lead.format.kind == "launches" and bool(lead.sign.launches) and is_new and belongs
-    )
+    belongs = logs.has_untimed[view] | (logs.seconds_apart(view, primary) < _SAME_NIGHT_S)
+    return logs.is_trace[view] & logs.is_trace[primary] & (logs.launches[primary] > 0) & is_new & belongs
 
 
-def _is_uneven_counter_pass(view: _Log, lead: _Log) -> bool:
-    return bool(view.sign.untimed) and _is_counter_pass(view, lead)
+def _is_uneven_counter_pass(logs: LogColumns, view: Indices, primary: Indices) -> Mask:
+    return logs.has_untimed[view] & _is_counter_pass(logs, view, primary)
 
 
-def _beside(log: _Log) -> tuple[str, str]:
+def _place(log: Log) -> tuple[str, str]:
     return log.folder, log.format.tool
 
 
-# Strongest evidence first: what to say, which logs to compare, and what else must hold.
-_RULES: tuple[tuple[str, Callable[[_Log], Hashable], Callable[[_Log, _Log], bool]], ...] = (
-    ("the same timestamps as", lambda log: log.sign.clock, _same_timestamps),
-    ("the same times as", lambda log: log.sign.durations, _same_durations),
-    ("the same totals as", lambda log: log.sign.launches and (_beside(log), log.sign.launches), _same_total),
-    ("a summary of the damaged", _beside, _summarises_damaged),
-    ("the same kernels as", lambda log: (_beside(log), log.sign.census), _is_counter_pass),
-    ("other counts of the kernels in", lambda log: (_beside(log), log.sign.kernels), _is_uneven_counter_pass),
+# Strongest evidence first.
+_RULES = (
+    _Rule("the same timestamps as", lambda log: log.signature.clock, _same_timestamps, lambda *_: True),
+    _Rule("the same times as", lambda log: log.signature.durations, _same_durations, _has_new_format),
+    _Rule(
+        "the same totals as",
+        lambda log: log.signature.launches and (_place(log), log.signature.launches),
+        _same_total,
+        _has_new_format,
+    ),
+    _Rule("a summary of the damaged", _place, _summarises_damaged, _has_new_format),
+    _Rule(
+        "the same kernels as",
+        lambda log: (_place(log), log.signature.kernel_counts),
+        _is_counter_pass,
+        _has_new_counters,
+    ),
+    _Rule(
+        "other counts of the kernels in",
+        lambda log: (_place(log), log.signature.kernels),
+        _is_uneven_counter_pass,
+        _has_new_counters,
+    ),
 )
 
 
-def _join_summary_of_processes(group: list[_Log]) -> None:
-    """One summary can cover a job whose processes each wrote a trace."""
-    traces = [log for log in group if log.format.kind == "launches" and log.sign.launches]
-    launches, total_s = sum(log.sign.launches for log in traces), sum(log.sign.total_s for log in traces)
+def _join_summary_of_processes(group: list[Log]) -> None:
+    """One summary can cover a run whose processes each wrote a trace."""
+    traces = [log for log in group if log.format.kind == "launches" and log.signature.launches]
+    launches = sum(log.signature.launches for log in traces)
+    total_s = sum(log.signature.total_s for log in traces)
     for log in group:
         if (
-            log.format.kind == "summary"
-            and log.sign.launches == launches
-            and math.isclose(log.sign.total_s, total_s, rel_tol=1e-6)
+            traces
+            and log.format.kind == "summary"
+            and log.signature.launches == launches
+            and math.isclose(log.signature.total_s, total_s, rel_tol=_TOTALS_TOLERANCE)
         ):
-            _join(
-                log,
-                traces[0],
-                f"the totals of {len(traces)} traces, the first being {traces[0].file.sighting.path}",
-            )
+            first = traces[0].file.sighting.path
+            _join(log, traces[0], f"the totals of {len(traces)} traces, the first being {first}")

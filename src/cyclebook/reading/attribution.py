@@ -1,6 +1,6 @@
 """Adds to a log's rows what the files and settings around it know: device, build, tags and environment."""
 
-from datetime import datetime, tzinfo
+from datetime import datetime
 
 import msgspec
 import pyarrow as pa
@@ -8,13 +8,13 @@ import pyarrow.compute as pc
 
 from cyclebook.devices.catalogue import Catalogue
 from cyclebook.devices.naming import Clues, name_device
-from cyclebook.formats import Facts, Format
-from cyclebook.reading.run_toml import RunToml
 from cyclebook.tables.columns import distinct, repeated, spread, with_columns
 from cyclebook.tables.declaration import INSTANT, TEXT, TEXT_MAP
 
 
 class Surroundings(msgspec.Struct, frozen=True):
+    """What is known of a log apart from its records: from its header, path, `run.toml` files and sidecars."""
+
     clues: Clues
     build: str | None
     tags: dict[str, str]
@@ -23,44 +23,29 @@ class Surroundings(msgspec.Struct, frozen=True):
     ceilings: dict[str, float]
 
 
-def surroundings_of(
-    log_format: Format,
-    own: Facts,
-    sidecars: Facts,
-    said: RunToml,
-    flag: str | None,
-    names: list[str],
-    zone: tzinfo,
-) -> Surroundings:
-    """`names` are the file's own, and then its folders', outwards."""
-    name, *folders = names
-    clues = Clues(flag, said.device, sidecars.devices, folders, own.title, log_format.unnamed_device, name)
-    started = own.started or sidecars.started
-    started = started and started.replace(tzinfo=started.tzinfo or zone)
-    return Surroundings(
-        clues, said.build, said.tags, sidecars.environment | own.environment, started, sidecars.ceilings
-    )
-
-
-def attribute(rows: pa.Table, around: Surroundings, catalogue: Catalogue) -> tuple[pa.Table, list[str]]:
+def attribute(rows: pa.Table, surroundings: Surroundings, catalogue: Catalogue) -> tuple[pa.Table, list[str]]:
     """The completed rows, and any conflicts over their device."""
     keys, codes = distinct(rows, ["device", "device_source", "device_index"])
     names = [
         name_device(
-            key["device"], key["device_source"] == "target", key["device_index"], around.clues, catalogue
+            key["device"],
+            key["device_source"] == "target",
+            key["device_index"],
+            surroundings.clues,
+            catalogue,
         )
         for key in keys
     ]
 
-    def everywhere(pairs: dict[str, str]) -> pa.ChunkedArray:
+    def constant_map(pairs: dict[str, str]) -> pa.ChunkedArray:
         return repeated(pa.scalar(sorted(pairs.items()), TEXT_MAP), len(rows))
 
     completed = {
         "device": spread([naming.device for naming in names], TEXT, codes),
         "device_source": spread([naming.source for naming in names], TEXT, codes),
-        "build": repeated(pa.scalar(around.build), len(rows)) if around.build else rows["build"],
-        "measured_at": pc.coalesce(rows["measured_at"], pa.scalar(around.started, INSTANT)),
-        "tags": everywhere(around.tags),
-        "environment": everywhere(around.environment),
+        "build": repeated(pa.scalar(surroundings.build), len(rows)) if surroundings.build else rows["build"],
+        "measured_at": pc.coalesce(rows["measured_at"], pa.scalar(surroundings.started, INSTANT)),
+        "tags": constant_map(surroundings.tags),
+        "environment": constant_map(surroundings.environment),
     }
     return with_columns(rows, completed), [conflict for naming in names for conflict in naming.conflicts]

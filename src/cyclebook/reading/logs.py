@@ -1,22 +1,23 @@
 """Reads logs straight from disk, with no store."""
 
 import os
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC
-from fnmatch import fnmatch
 from pathlib import Path
 
 import pyarrow as pa
 
 from cyclebook.devices.catalogue import Catalogue, load_catalogue
 from cyclebook.errors import LogError
-from cyclebook.formats import Facts, archives
+from cyclebook.formats import archives
 from cyclebook.formats.limits import TooLargeError
 from cyclebook.formats.parsing import open_log
-from cyclebook.reading import run_toml
-from cyclebook.reading.attribution import attribute, surroundings_of
-from cyclebook.reading.sidecars import USUAL_NAMES, combined_facts
+from cyclebook.reading.attribution import attribute
+from cyclebook.reading.neighbours import Neighbours
+from cyclebook.reading.run_toml import NAME as RUN_TOML
+from cyclebook.reading.scanning import scan_member, scan_run_tomls, scan_sidecars
 
 
 @dataclass
@@ -25,15 +26,20 @@ class LogFile:
     rows: pa.Table | None = None
     # For a file with no rows, the first says why.
     notes: list[str] = field(default_factory=list)
+    # Those of the notes that are about a broken `run.toml`.
+    warnings: list[str] = field(default_factory=list)
 
 
 def read(path: str | os.PathLike[str], *, device: str | None = None) -> pa.Table:
     """Every record of a log, in file order and not yet validated, with the columns of `measurements`.
 
     An archive gives the records of each log in it. `device` names the device of a log that does not name
-    its own. Raises `LogError` if the file is no log that cyclebook can read.
+    its own. Raises `LogError` if the file is no log that cyclebook can read. A broken `run.toml` is skipped,
+    as in the pipeline, with a warning.
     """
     files = read_files(Path(path), device, load_catalogue())
+    for warning in dict.fromkeys(warning for file in files for warning in file.warnings):
+        warnings.warn(warning, stacklevel=2)
     if tables := [file.rows for file in files if file.rows is not None]:
         return pa.concat_tables(tables)
     raise LogError(f"{files[0].name}: {files[0].notes[0]}")
@@ -42,84 +48,56 @@ def read(path: str | os.PathLike[str], *, device: str | None = None) -> pa.Table
 def read_files(path: Path, device: str | None, catalogue: Catalogue) -> list[LogFile]:
     """The file, or each member of an archive. There is at least one."""
     try:
-        folder = _Folder.on_disk(path.resolve().parent)
+        neighbours, absolute = Neighbours(), path.resolve().parent / path.name
+        scan_run_tomls(neighbours, absolute.parent)
         if not archives.is_archive(path):
-            return [_read_log(str(path), path, folder, device, catalogue)]
-        found = list(_read_archive(path, folder, device, catalogue))
+            return [_read_log(str(path), absolute, path, neighbours, device, catalogue)]
+        found = list(_read_archive(path, absolute, neighbours, device, catalogue))
     except (OSError, LogError) as error:
         return [LogFile(str(path), notes=[getattr(error, "strerror", None) or str(error)])]
     return found or [LogFile(str(path), notes=["the archive holds no files"])]
 
 
-@dataclass
-class _Folder:
-    """What a folder, on disk or in an archive, says about the logs in it."""
-
-    name: str
-    parent: "_Folder | None"
-    said: run_toml.RunToml = field(default_factory=run_toml.RunToml)
-    sidecars: dict[str, dict[str, Facts]] = field(default_factory=dict)
-
-    @classmethod
-    def on_disk(cls, path: Path, with_sidecars: bool = True) -> "_Folder":
-        folder = cls(path.name, cls.on_disk(path.parent, False) if path.parent != path else None)
-        for pattern in (run_toml.NAME, *(USUAL_NAMES if with_sidecars else ())):
-            for file in filter(Path.is_file, path.glob(pattern)):
-                folder.learn(str(file), file)
-        return folder
-
-    def learn(self, shown: str, content: Path) -> None:
-        name = Path(shown).name
-        if name == run_toml.NAME:
-            try:
-                self.said = run_toml.read_run_toml(content)
-            except LogError as error:
-                raise LogError(f"{shown}: {error}") from error
-        elif any(fnmatch(name, pattern) for pattern in USUAL_NAMES):
-            with open_log(content, name, {}) as log:
-                if log.format and log.format.kind == "sidecar" and not list(log.batches()):
-                    self.sidecars.setdefault(log.format.tool, {})[name] = log.source.facts
-
-    def upwards(self) -> list["_Folder"]:
-        return [self, *(self.parent.upwards() if self.parent else ())]
-
-
 def _read_log(
-    shown: str, content: Path, folder: _Folder, device: str | None, catalogue: Catalogue
+    shown: str,
+    path: Path,
+    content: Path,
+    neighbours: Neighbours,
+    device: str | None,
+    catalogue: Catalogue,
+    *,
+    in_archive: bool = False,
 ) -> LogFile:
-    name, folders = Path(shown).name, folder.upwards()
-    said = run_toml.merge(one.said for one in reversed(folders))
-    with open_log(content, name, said.table) as log:
+    """`path` is the absolute path by which its neighbours are found, and `content` holds its bytes."""
+    run_toml, broken = neighbours.run_toml(path.as_posix())
+    with open_log(content, path.name, run_toml.table) as log:
         batches = list(log.batches())
     facts = log.source.facts
     if not batches or log.format is None:
-        return LogFile(shown, notes=[log.problem or "it describes a run, and holds no timings", *facts.notes])
-    sidecars = combined_facts(name, folder.sidecars.get(log.format.tool, {}))
-    around = surroundings_of(
-        log.format, facts, sidecars, said, device, [name, *(one.name for one in folders)], UTC
-    )
-    rows, conflicts = attribute(pa.concat_tables(batches), around, catalogue)
-    return LogFile(shown, rows, [*filter(None, [log.problem]), *facts.notes, *conflicts])
+        problem = log.problem or "it describes a run, and holds no timings"
+        return LogFile(shown, None, [problem, *facts.notes, *broken], broken)
+    if not in_archive:
+        scan_sidecars(neighbours, path.parent, log.format.tool)
+    surroundings = neighbours.surroundings(path.as_posix(), log.format, facts, device, UTC)
+    rows, conflicts = attribute(pa.concat_tables(batches), surroundings, catalogue)
+    return LogFile(shown, rows, [*filter(None, [log.problem]), *facts.notes, *broken, *conflicts], broken)
 
 
-def _read_archive(path: Path, outer: _Folder, device: str | None, catalogue: Catalogue) -> Iterator[LogFile]:
-    folders = {Path(): _Folder(path.name, outer)}
-
-    def folder_of(member: Path) -> _Folder:
-        for parent in reversed(member.parents):
-            folders.setdefault(parent, _Folder(parent.name, folders[parent.parent]))
-        return folders[member.parent]
-
-    # A `run.toml` or sidecar may follow the logs that it speaks for, so those are found first.
-    for member in _members(path):
-        if member.content:
-            folder_of(Path(member.path)).learn(f"{path}/{member.path}", member.content)
-    for member in _members(path):
-        shown = path / member.path
+def _read_archive(
+    archive: Path, path: Path, neighbours: Neighbours, device: str | None, catalogue: Catalogue
+) -> Iterator[LogFile]:
+    # A `run.toml` or sidecar may follow the logs that it applies to, so those are found first.
+    for member in _members(archive):
+        if member.content and not member.is_archive:
+            scan_member(neighbours, (path / member.path).as_posix(), member.content)
+    for member in _members(archive):
+        shown = archive / member.path
         if member.problem:
             yield LogFile(str(shown), notes=[member.problem])
-        if member.content and not member.is_archive and shown.name != run_toml.NAME:
-            yield _read_log(str(shown), member.content, folder_of(Path(member.path)), device, catalogue)
+        if member.content and not member.is_archive and shown.name != RUN_TOML:
+            yield _read_log(
+                str(shown), path / member.path, member.content, neighbours, device, catalogue, in_archive=True
+            )
 
 
 def _members(path: Path) -> Iterator[archives.Member]:

@@ -1,4 +1,4 @@
-"""`run.toml`: what a user says about the logs in a folder and below it."""
+"""`run.toml`: the device, build, date and tags that a user gives the logs in a folder and below it."""
 
 import datetime
 import tomllib

@@ -40,6 +40,8 @@ def _codes(column: pa.ChunkedArray) -> tuple[NDArray[Any], int]:
         # Small integers, such as sizes and register counts, need no hashing.
         values = column.to_numpy()
         low, high = int(values.min()), int(values.max())
+        if high == low:
+            return values[:0], 1
         if high - low < _SMALL_RANGE:
             return values - low, high - low + 1
     encoded = pc.dictionary_encode(column, null_encoding="encode").combine_chunks()

@@ -16,7 +16,7 @@ from cyclebook.formats.launches import launch_config, launch_workload
 from cyclebook.formats.records import BATCH_RECORDS, canonical_json
 from cyclebook.formats.text.containers import find_table, read_table
 from cyclebook.formats.text.delimited import Cells, Header, Layout, Row
-from cyclebook.formats.text.delimited.reader import bounded_lines
+from cyclebook.formats.text.delimited.blocks import bounded_lines
 from cyclebook.tables.declaration import TEXT
 
 _COLUMNS = {"time": "executiontime", "args": "inputsizes", "code": "code", "grid": "gsize", "block": "lsize"}

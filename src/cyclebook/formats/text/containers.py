@@ -13,7 +13,7 @@ from cyclebook.errors import LogError
 from cyclebook.formats.interface import Facts, Source
 from cyclebook.formats.records import BATCH_RECORDS, canonical_json
 from cyclebook.formats.text.delimited import Cells, Header, Layout, Row, find_header, read_delimited
-from cyclebook.formats.text.delimited.reader import bounded_lines
+from cyclebook.formats.text.delimited.blocks import bounded_lines
 
 PARQUET_MAGIC = "PAR1"
 _TRACE_OF_JSON = re.compile(r'[{}]|":')

@@ -87,7 +87,8 @@ class Cells:
 
     def require(self, *columns: str) -> None:
         for column in columns:
-            self.reject(pc.is_null(self._column(column)), f"{self.header.spelling(column)} is missing")
+            if (values := self._column(column)).null_count:
+                self.reject(pc.is_null(values), f"{self.header.spelling(column)} is missing")
 
     def text(self, column: str) -> pa.Array:
         """A column's text: all null if the header lacks it, as with every other type."""

@@ -7,19 +7,18 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cache
-from itertools import count, groupby, takewhile
+from itertools import groupby
 from operator import itemgetter
-from typing import TextIO
 
 from cyclebook.errors import LogError
 from cyclebook.formats.interface import Facts, Source
-from cyclebook.formats.limits import LONGEST_LINE
+from cyclebook.formats.text.delimited.blocks import Blocks, open_blocks
 from cyclebook.formats.text.delimited.cells import Cells, Row
 from cyclebook.formats.text.delimited.header import BOM, Header, Layout, key, split
 from cyclebook.formats.text.delimited.numbers import is_number
 from cyclebook.formats.text.delimited.regular import regular_columns
 
-BLOCK_CHARACTERS = 1 << 23
+BLOCK_BYTES = 1 << 23
 # A number this long is a clock, whose next reading is no shorter.
 _CLOCK = re.compile(r"\d{12,}")
 _NUMBERED = re.compile(r'"?\d+"?[,;\t]')
@@ -27,7 +26,7 @@ _NUMBERED = re.compile(r'"?\d+"?[,;\t]')
 
 def read_delimited(source: Source, layout: Layout) -> Iterator[Cells]:
     """Every row under a header in this layout, in file order. Text above the first is the title."""
-    with source.open_text() as text, ThreadPoolExecutor(1) as ahead:
+    with open_blocks(source.path) as text, ThreadPoolExecutor(1) as ahead:
         # The next block is parsed while the format works on this one.
         reader = _Reader(text, layout, source.facts)
         blocks = reader.blocks()
@@ -39,22 +38,10 @@ def read_delimited(source: Source, layout: Layout) -> Iterator[Cells]:
         source.facts.note(note)
 
 
-def read_line(text: TextIO, lines_before: int) -> str:
-    """The next line. One past the limit is refused before the rest of it is read."""
-    line = text.readline(LONGEST_LINE + 1)
-    if len(line) > LONGEST_LINE and not line.endswith("\n"):
-        raise LogError(f"a line after line {lines_before} has over {LONGEST_LINE:,} characters")
-    return line
-
-
-def bounded_lines(text: TextIO) -> Iterator[str]:
-    return takewhile(bool, (read_line(text, before) for before in count()))
-
-
 class _Reader:
     header: Header
 
-    def __init__(self, text: TextIO, layout: Layout, facts: Facts) -> None:
+    def __init__(self, text: Blocks, layout: Layout, facts: Facts) -> None:
         self.text, self.layout, self.facts = text, layout, facts
         # Kept apart until the end, so that the order of notes does not depend on threads.
         self.skipped = Facts()
@@ -65,21 +52,18 @@ class _Reader:
 
     def blocks(self) -> Iterator[Cells]:
         self._read_to_header()
-        while block := "".join(self.pending) + self.text.read(BLOCK_CHARACTERS) + self._read_line():
+        while block := "".join(self.pending).encode() + self.text.read(BLOCK_BYTES, self.lines_taken):
             self.pending.clear()
-            # A last line with no line end may be cut off, so it takes the careful way.
-            if block.endswith("\n") and not self.in_other_table and (cells := self._regular(block)):
+            # A last line with no line end may be cut off, so it is read line by line.
+            if block.endswith(b"\n") and not self.in_other_table and (cells := self._regular(block)):
                 yield cells
                 continue
-            self.pending.extend(re.findall(r".*\n|.+", block))
+            self.pending.extend(re.findall(r".*\n|.+", block.decode()))
             for header, rows in groupby(self._rows(), itemgetter(0)):
                 yield Cells.of(header, [row for _, row in rows], self.facts)
 
-    def _read_line(self) -> str:
-        return read_line(self.text, self.lines_taken)
-
     def _take(self) -> str:
-        line = self.pending.popleft() if self.pending else self._read_line()
+        line = self.pending.popleft() if self.pending else self.text.read(0, self.lines_taken).decode()
         self.lines_taken += bool(line)
         return line
 
@@ -113,11 +97,11 @@ class _Reader:
             else:
                 self._put_back([line])
 
-    def _regular(self, block: str) -> Cells | None:
+    def _regular(self, block: bytes) -> Cells | None:
         """The block's cells, if each of its lines is plainly one row under the current header."""
         header, first_line = self.header, self.lines_taken + 1
         # An open quote or a joined header on the last line would show only in the next block.
-        last_line = block[block.rfind("\n", 0, -1) + 1 :]
+        last_line = block[block.rfind(b"\n", 0, -1) + 1 :].decode()
         has_header = self.layout.header_in(last_line) or self.layout.joined_header_start(last_line, header)
         if has_header or not (last_row := self._split_alone(last_line)):
             return None
@@ -125,7 +109,7 @@ class _Reader:
             return None
         self.lines_taken += len(columns[header.read_places[0]])
         self.previous_last_cell = last_row[-1]
-        lines = cache(lambda: block.split("\n"))
+        lines = cache(lambda: block.decode().split("\n"))
         return Cells(header, columns, lambda row: (f"line {first_line + row}", lines()[row]), self.facts)
 
     def _rows(self) -> Iterator[tuple[Header, Row]]:
@@ -148,13 +132,13 @@ class _Reader:
         try:
             cells = split([text], self.header.delimiter)
         except csv.Error:
-            text, cells = self._go_on(text)
+            text, cells = self._read_multiline(text)
             if not cells:
                 return Row(number, text.rstrip("\n"), fault="a quoted cell is cut off, broken or too long")
         ended, text = text.endswith("\n"), text.rstrip("\n")
         if not any(cells):
             return None
-        if self._is_remark(cells, ended):
+        if self._is_stray_text(cells, ended):
             self.skipped.note(f"line {number} is no row of the table, and was skipped: {text[:80]}")
             return None
         fitted = self._fit(cells, ended)
@@ -173,7 +157,7 @@ class _Reader:
         except csv.Error:
             return []
 
-    def _go_on(self, first: str) -> tuple[str, list[str]]:
+    def _read_multiline(self, first: str) -> tuple[str, list[str]]:
         """The text and cells of a record with a line break in a quoted cell. No cells if it is broken."""
         taken = [first]
 
@@ -197,7 +181,7 @@ class _Reader:
                 return "".join(taken[:index]), []
         return "".join(taken), cells
 
-    def _is_remark(self, cells: list[str], ended: bool) -> bool:
+    def _is_stray_text(self, cells: list[str], ended: bool) -> bool:
         """Whether this is a program's output, a comment or a second file's title, and no damaged row."""
         filled = [cell for cell in cells if cell]
         if len(filled) * 2 > len(self.header.names) or any(map(is_number, filled)):

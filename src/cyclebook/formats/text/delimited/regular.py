@@ -1,4 +1,4 @@
-"""The quick way through a block of text in which every line is plainly one row."""
+"""The fast path: Arrow parses a block of text in which every line is exactly one row."""
 
 import numpy as np
 import pyarrow as pa
@@ -9,17 +9,18 @@ from cyclebook.formats.text.delimited.header import Header, Layout
 from cyclebook.formats.text.delimited.numbers import MISSING, is_number
 
 _ENCODED = pa.dictionary(pa.int32(), pa.string())
+_PIECE_BYTES = 1 << 19
 
 
-def regular_columns(block: str, header: Header, layout: Layout) -> dict[int, pa.Array] | None:
+def regular_columns(data: bytes, header: Header, layout: Layout) -> dict[int, pa.Array] | None:
     """The columns to be read, by place, or nothing if any line needs a closer look."""
-    data = block.encode()
+    lines = _count_lines(data)
     types = dict.fromkeys(header.read_places, pa.string())
     integers = {place: pa.int64() for column in layout.integers for place in header.places.get(column, ())}
     encoded = {place: _ENCODED for column in layout.repetitive for place in header.places.get(column, ())}
     table = _parse(data, header, types | integers | encoded) or _parse(data, header, types)
     # Arrow passes over blank lines, and lets an open quote run on into the next.
-    if not table or len(table) != np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")):
+    if not table or len(table) != lines:
         return None
     columns = {int(name): table[name].combine_chunks() for name in table.column_names}
     for place in encoded:
@@ -35,6 +36,13 @@ def regular_columns(block: str, header: Header, layout: Layout) -> dict[int, pa.
     ):
         return None
     return columns | {place: pc.utf8_trim_whitespace(column) for place, column in texts.items()}
+
+
+def _count_lines(data: bytes) -> int:
+    # Several times quicker than `bytes.count`, as long as each piece fits in the processor's cache.
+    values = np.frombuffer(data, np.uint8)
+    pieces = (values[start : start + _PIECE_BYTES] for start in range(0, len(values), _PIECE_BYTES))
+    return sum(int(np.count_nonzero(piece == ord("\n"))) for piece in pieces)
 
 
 def _parse(data: bytes, header: Header, types: dict[int, pa.DataType]) -> pa.Table | None:

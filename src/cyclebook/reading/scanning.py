@@ -1,0 +1,99 @@
+"""Fills `Neighbours` from files on disk, as the pipeline fills it from the catalogue."""
+
+import gzip
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from fnmatch import fnmatch
+from functools import lru_cache
+from pathlib import Path
+
+from cyclebook.errors import LogError
+from cyclebook.formats.interface import HEAD_CHARACTERS, Source
+from cyclebook.formats.parsing import GZIP_MAGIC, open_log
+from cyclebook.formats.registry import formats
+from cyclebook.reading import run_toml
+from cyclebook.reading.neighbours import Neighbours
+
+# In a folder of more files than this, only a short start of each is searched, unless its name is a sidecar's.
+_FEW_FILES = 32
+_SHORT_HEAD = 4096
+_USUAL_NAMES = ("*sysinfo*.csv*", "*agent_info*.csv*")
+
+_Recognisers = tuple[Callable[[Source], bool], ...]
+
+
+def scan_run_tomls(neighbours: Neighbours, folder: Path) -> None:
+    """Adds the `run.toml` of this folder and of each above it."""
+    for path in (one / run_toml.NAME for one in (folder, *folder.parents)):
+        if os.path.isfile(path):  # noqa: PTH113 - unlike `Path.is_file`, it never raises
+            _add_run_toml(neighbours, path.as_posix(), path)
+
+
+def scan_sidecars(neighbours: Neighbours, folder: Path, tool: str) -> None:
+    """Adds this tool's sidecars in the folder. They are recognised by content, whatever their names."""
+    recognisers = _sidecar_recognisers(tool)
+    if not recognisers:
+        return
+    try:
+        entries = list(os.scandir(folder))
+    except OSError:
+        return
+    for entry in entries:
+        with suppress(OSError):
+            if entry.is_file() and entry.name != run_toml.NAME:
+                status = entry.stat()
+                stamp = (status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+                if _may_be_sidecar_cached(entry.path, stamp, recognisers, len(entries) > _FEW_FILES):
+                    _add_sidecar(neighbours, (folder / entry.name).as_posix(), folder / entry.name)
+
+
+def scan_member(neighbours: Neighbours, path: str, content: Path) -> None:
+    """Adds an archive's member, unpacked at `content`, if it is a `run.toml` or a sidecar."""
+    name = path.rpartition("/")[2]
+    if name == run_toml.NAME:
+        _add_run_toml(neighbours, path, content)
+    elif _may_be_sidecar(content, name, _sidecar_recognisers(), HEAD_CHARACTERS):
+        _add_sidecar(neighbours, path, content)
+
+
+def _add_run_toml(neighbours: Neighbours, path: str, content: Path) -> None:
+    try:
+        neighbours.add_run_toml(path, run_toml.read_run_toml(content))
+    except (LogError, OSError) as error:
+        neighbours.add_run_toml(path, None, why_broken=getattr(error, "strerror", None) or str(error))
+
+
+def _add_sidecar(neighbours: Neighbours, path: str, content: Path) -> None:
+    # As in the pipeline, a parser that crashes on another file does not cost this log.
+    with suppress(Exception), open_log(content, path.rpartition("/")[2], {}) as log:
+        if log.format and log.format.kind == "sidecar":
+            neighbours.add_sidecar(path, log.format.tool, log.source.facts)
+            list(log.batches())  # Parsing fills in the facts.
+
+
+def _sidecar_recognisers(tool: str | None = None) -> _Recognisers:
+    sidecars = (one for one in formats().values() if one.kind == "sidecar")
+    return tuple(one.recognises for one in sidecars if tool in (None, one.tool))
+
+
+@lru_cache(maxsize=1 << 16)
+def _may_be_sidecar_cached(path: str, _stamp: object, recognisers: _Recognisers, crowded: bool) -> bool:
+    """Cached until the file changes, so that reading each log of a folder searches the folder once."""
+    file = Path(path)
+    is_short = crowded and not any(fnmatch(file.name, pattern) for pattern in _USUAL_NAMES)
+    return _may_be_sidecar(file, file.name, recognisers, _SHORT_HEAD if is_short else HEAD_CHARACTERS)
+
+
+def _may_be_sidecar(content: Path, name: str, recognisers: _Recognisers, characters: int) -> bool:
+    """A quick test that spares other files from being unpacked and tried against every format."""
+    with content.open("rb") as stream:
+        opener = gzip.open if stream.read(2) == GZIP_MAGIC else open
+    source = Source(content, name.removesuffix(".gz"))
+    try:
+        with opener(content, "rt", encoding="utf-8-sig", errors="replace") as text:
+            source.head = text.read(characters)
+        return any(recognises(source) for recognises in recognisers)
+    except Exception:
+        # Damaged gzip data, or a format that needs more than this head: the full test decides.
+        return True
