@@ -145,3 +145,17 @@ def test_a_sidecar_names_the_device_and_the_day(farm):
     farm.build()
     found = farm.rows("select device, device_source, day::text, environment['host'] from measurements")
     assert found == [("MI100", "sidecar", "2024-03-05", "rack3")]
+
+
+def test_each_of_many_runs_in_a_folder_gets_the_summary_and_counters_nearest_in_name(farm):
+    runs = range(40)
+    for run in runs:
+        farm.put(f"{run}_trace.csv", dispatches(100, 200, 300, clock=(run + 1) * 10**9))
+        farm.put(f"{run}_stats.csv", summary(100, 200, 300) + "\n" * run)
+        farm.put(f"{run}_fetch.csv", counters("FETCH_SIZE", run, 2, 3))
+    farm.collect()
+    [files] = farm.history.plan().days.values()
+    views = {
+        one.sighting.path: {view.sighting.path for view in one.stands_for} for one in files if one.counts
+    }
+    assert views == {f"{run}_trace.csv": {f"{run}_stats.csv", f"{run}_fetch.csv"} for run in runs}

@@ -4,11 +4,13 @@ from collections.abc import Mapping
 from functools import lru_cache
 from math import prod
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from cyclebook.formats.kernel_names import family_of, without_linker_suffix
 from cyclebook.formats.records import canonical_json
-from cyclebook.tables.columns import distinct
+from cyclebook.tables.columns import distinct, spread
 from cyclebook.tables.declaration import TEXT
 
 # The whole `failure` of a launch that has counters and no time. Such a row can add to a timed run.
@@ -42,13 +44,13 @@ def launch_columns(
     keys, codes = distinct(sizes, sizes.column_names)
     shapes = [(list(key.values())[: len(grid)], list(key.values())[len(grid) :]) for key in keys]
     columns = {
-        "workload": _json_column([launch_workload(*shape, grid_in_blocks) for shape in shapes]).take(codes),
-        "config": _json_column([launch_config(threads) for _, threads in shapes]).take(codes),
+        "workload": _json_column([launch_workload(*shape, grid_in_blocks) for shape in shapes], codes),
+        "config": _json_column([launch_config(threads) for _, threads in shapes], codes),
     }
     if resources:
         keys, codes = distinct(pa.table(dict(resources)), list(resources))
         given = [{name: value for name, value in key.items() if value is not None} for key in keys]
-        columns["params"] = _json_column(given).take(codes)
+        columns["params"] = _json_column(given, codes)
     return columns
 
 
@@ -70,5 +72,5 @@ def launch_config(block: list[int]) -> dict[str, object]:
     return {"block": prod(block), **({"block_shape": block} if prod(block[1:]) > 1 else {})}
 
 
-def _json_column(objects: list[dict[str, object]]) -> pa.Array:
-    return pa.array(map(canonical_json, objects), TEXT)
+def _json_column(objects: list[dict[str, object]], codes: NDArray[np.intp]) -> pa.Array:
+    return spread(list(map(canonical_json, objects)), TEXT, codes)

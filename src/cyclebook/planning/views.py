@@ -93,8 +93,8 @@ def _has_new_format(view: Log, primary: Log) -> bool:
 
 
 def _same_timestamps(logs: LogColumns, view: Indices, primary: Indices) -> Mask:
-    same_folder: Mask = logs.folder[view] == logs.folder[primary]
-    return same_folder | (logs.launches[view] >= _CONVINCING_TIMESTAMPS)
+    same_folder = logs.folder[view] == logs.folder[primary]
+    return np.asarray(same_folder | (logs.launches[view] >= _CONVINCING_TIMESTAMPS))
 
 
 def _formats_differ(logs: LogColumns, view: Indices, primary: Indices) -> Mask:
@@ -112,7 +112,7 @@ def _same_total(logs: LogColumns, view: Indices, primary: Indices) -> Mask:
 
 
 def _summarises_damaged(logs: LogColumns, view: Indices, primary: Indices) -> Mask:
-    return (
+    return np.asarray(
         logs.is_summary[view]
         & logs.is_trace[primary]
         & logs.is_partial[primary]
@@ -124,14 +124,15 @@ def _summarises_damaged(logs: LogColumns, view: Indices, primary: Indices) -> Ma
 
 
 def _is_counter_pass(logs: LogColumns, view: Indices, primary: Indices) -> Mask:
-    is_new: Mask = logs.has_counters[view] & (logs.counters[view] != logs.counters[primary])
+    is_new = logs.has_counters[view] & (logs.counters[view] != logs.counters[primary])
     # A pass with times of its own is worth keeping as a run, unless it clearly belongs to this one.
     belongs = logs.has_untimed[view] | (logs.seconds_apart(view, primary) < _SAME_NIGHT_S)
-    return logs.is_trace[view] & logs.is_trace[primary] & (logs.launches[primary] > 0) & is_new & belongs
+    both_traces = logs.is_trace[view] & logs.is_trace[primary]
+    return np.asarray(both_traces & (logs.launches[primary] > 0) & is_new & belongs)
 
 
 def _is_uneven_counter_pass(logs: LogColumns, view: Indices, primary: Indices) -> Mask:
-    return logs.has_untimed[view] & _is_counter_pass(logs, view, primary)
+    return np.asarray(logs.has_untimed[view] & _is_counter_pass(logs, view, primary))
 
 
 def _place(log: Log) -> tuple[str, str]:

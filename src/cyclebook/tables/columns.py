@@ -26,11 +26,15 @@ def distinct(rows: pa.Table, names: Sequence[str]) -> tuple[list[dict[str, Any]]
         if count > 1:
             if combinations * count >= 2**63:
                 codes, combinations = _renumbered(codes), len(rows)
-            codes, combinations = codes * count + own, combinations * count
-    if combinations > 1:
-        codes = _renumbered(codes)
-    first = np.empty(codes.max(initial=-1) + 1, np.int64)
-    first[codes[::-1]] = np.arange(len(rows))[::-1]
+            codes *= count
+            codes += own
+            combinations *= count
+    if combinations == 1:
+        return rows.select(names).slice(0, 1).to_pylist(), codes
+    codes = _renumbered(codes)
+    # Codes are in order of first appearance, so each is first seen where their running maximum reaches it.
+    highest = np.maximum.accumulate(codes)
+    first = highest.searchsorted(np.arange(highest[-1] + 1))
     return rows.select(names).take(first).to_pylist(), codes
 
 
@@ -50,16 +54,18 @@ def _codes(column: pa.ChunkedArray) -> tuple[NDArray[Any], int]:
 
 def _renumbered(codes: NDArray[np.int64]) -> NDArray[np.int64]:
     """Codes from 0 with no gaps, in order of first appearance."""
-    return np.asarray(pa.array(codes).dictionary_encode().indices, np.int64)
+    return np.array(pa.array(codes).dictionary_encode().indices, np.int64)
 
 
 def repeated(value: pa.Scalar, count: int) -> pa.ChunkedArray:
     """One value `count` times, as chunks that share their memory. `pa.repeat` is very slow for maps."""
-    if not value.is_valid:
-        return pa.chunked_array([pa.nulls(count, value.type)])
-    chunk = _chunk_of(value, min(1 << count.bit_length(), _REPEATED_CHUNK))
+    length = min(1 << count.bit_length(), _REPEATED_CHUNK)
+    chunk = _chunk_of(value, length) if value.is_valid else _nulls(length, value.type)
     starts = range(0, count, len(chunk))
     return pa.chunked_array([chunk.slice(0, count - start) for start in starts], value.type)
+
+
+_nulls = lru_cache(maxsize=64)(pa.nulls)
 
 
 @lru_cache(maxsize=16)

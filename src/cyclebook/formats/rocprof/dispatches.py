@@ -6,6 +6,8 @@ import pyarrow.compute as pc
 from cyclebook.formats.interface import Facts
 from cyclebook.formats.launches import UNTIMED, Size, kernel_columns, launch_columns
 from cyclebook.formats.text.delimited import Cells
+from cyclebook.tables.columns import distinct, spread
+from cyclebook.tables.declaration import TEXT
 
 TOOL = "rocprof"
 UNNAMED_DEVICE = "unnamed AMD GPU"
@@ -67,8 +69,8 @@ def _size(cells: Cells, name: str) -> Size:
 
 def _device_index(cells: Cells) -> pa.Array:
     if "agent" not in cells.header:
-        encoded = cells.integers("gpu").dictionary_encode()
-        return encoded.dictionary.cast(pa.string()).take(encoded.indices)
+        keys, codes = distinct(pa.table({"gpu": cells.integers("gpu")}), ["gpu"])
+        return spread([None if key["gpu"] is None else str(key["gpu"]) for key in keys], TEXT, codes)
     # `Agent 2` is the bare `2` of older files. `GPU 2` counts only GPUs, so it stays as it is.
     return pc.replace_substring_regex(cells.text("agent"), "^Agent ", "")
 
@@ -77,9 +79,10 @@ def _times(cells: Cells) -> dict[str, pa.Array]:
     if "begin" in cells.header and "end" in cells.header:
         cells.require("begin", "end")
         start, nanoseconds = cells.interval("begin", "end")
-        disagreement = pc.abs(pc.subtract(nanoseconds, cells.numbers("duration")))
-        end, begin = cells.header.spelling("end"), cells.header.spelling("begin")
-        cells.reject(pc.greater(disagreement, 1), f"DurationNs is not {end} less {begin}")
+        if "duration" in cells.header:
+            disagreement = pc.abs(pc.subtract(nanoseconds, cells.numbers("duration")))
+            end, begin = cells.header.spelling("end"), cells.header.spelling("begin")
+            cells.reject(pc.greater(disagreement, 1), f"DurationNs is not {end} less {begin}")
         return {"start_ns": start, "duration_s": pc.divide(nanoseconds, 1e9)}
     if "duration" in cells.header:
         cells.require("duration")

@@ -38,7 +38,7 @@ class Cursor:
         """Moves past text that `ahead` has shown."""
         self._at += characters
 
-    def mend(self) -> bool:
+    def repair(self) -> bool:
         """Repairs the text ahead, once for each window, and says whether that changed it."""
         if self._mend is None or self._is_mended:
             return False
@@ -50,7 +50,7 @@ class Cursor:
         return "line {}, column {}".format(*self._line_and_column())
 
     def ahead(self, characters: int) -> str:
-        while len(self._window) - self._at < characters and self._read_on():
+        while len(self._window) - self._at < characters and self._read_more():
             pass
         return self._window[self._at : self._at + characters]
 
@@ -58,7 +58,7 @@ class Cursor:
         """Moves to the next character that is no space and returns it, or "" at the end of the file."""
         while not (found := _NOT_SPACE.search(self._window, self._at)):
             self._at = len(self._window)
-            if not self._read_on():
+            if not self._read_more():
                 return ""
         self._at = found.start()
         return found[0]
@@ -80,18 +80,18 @@ class Cursor:
             self._at = stop
             if found:
                 return passed
-            if not self._read_on():
+            if not self._read_more():
                 passed += self._window[self._at :]
                 self._at = len(self._window)
                 return passed[:keep]
 
     def value(self, *, stay: bool = False) -> Any:
         """Decodes the next value. The cursor stays before one that is broken."""
-        value, text = self.look()
+        value, text = self.peek_value()
         self._at += 0 if stay else len(text)
         return value
 
-    def look(self) -> tuple[Any, str]:
+    def peek_value(self) -> tuple[Any, str]:
         """The next value and its text, without moving past it."""
         self.peek()
         while True:
@@ -102,7 +102,7 @@ class Cursor:
             except json.JSONDecodeError as error:
                 left = len(self._window) - error.pos
                 open_string = error.msg.startswith("Unterminated")
-                if ((open_string or left < _MARGIN) and self._read_on()) or self.mend():
+                if ((open_string or left < _MARGIN) and self._read_more()) or self.repair():
                     continue
                 cause = (
                     "cut off" if open_string or left <= 1 else f"damaged ({error.msg.removesuffix(' at')})"
@@ -112,14 +112,14 @@ class Cursor:
                 raise BrokenJson(f"the JSON is {TOO_DEEP}") from error
             except ValueError as error:
                 raise BrokenJson("the JSON holds half a character or an endless number") from error
-            if len(self._window) - end >= _MARGIN or not self._read_on():
+            if len(self._window) - end >= _MARGIN or not self._read_more():
                 break
         # Looking for more text leaves the window as it was when there is none.
         if is_too_deep(text := self._window[self._at : end]):
             raise BrokenJson(f"the JSON is {TOO_DEEP}")
         return value, text
 
-    def _read_on(self) -> bool:
+    def _read_more(self) -> bool:
         """Drops what is behind the cursor and at least doubles what is ahead, unless the file has ended."""
         held = len(self._window) - self._at
         room = LONGEST_VALUE_CHARACTERS + _MARGIN - held

@@ -107,7 +107,7 @@ class Document:
         return True
 
     def _selected(self, select: Callable[[str], list[Any]]) -> list[Any]:
-        """The wanted entries of a stretch of records if it is sound, or else of the next record."""
+        """The wanted entries of a stretch of records if it is valid, or else of the next record."""
         cursor = self._cursor
         while cursor.offset >= self._slow_until:
             text = cursor.ahead(2 * STRETCH_CHARACTERS)
@@ -116,13 +116,13 @@ class Document:
                 # This decodes only if the stretch ends between two records, and not inside one.
                 entries = select(f"[{text[:end]}]")
             except (msgspec.DecodeError, RecursionError):
-                if not cursor.mend():
+                if not cursor.repair():
                     self._slow_until = cursor.offset + end
             else:
                 cursor.advance(end)
                 return entries
         try:
-            _, text = cursor.look()
+            _, text = cursor.peek_value()
             entries = select(f"[{text}]")
         except (BrokenJson, msgspec.DecodeError) as error:
             return [self._damage(error)]

@@ -35,6 +35,12 @@ class Blocks:
         if stream.read(len(BOM_UTF8)) != BOM_UTF8:
             stream.seek(0)
 
+    def tell(self) -> int:
+        return self._stream.tell()
+
+    def seek(self, offset: int) -> None:
+        self._stream.seek(offset)
+
     def read(self, size: int, lines_before: int) -> bytes:
         """The next `size` bytes, and the rest of the line that they end in."""
         # Finding the end first saves joining two pieces, which would copy the block.

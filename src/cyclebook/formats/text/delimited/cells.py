@@ -116,10 +116,11 @@ class Cells:
             cause = f"keeps only {_SPREADSHEET_DIGITS} digits, as when a spreadsheet saves it"
             self.reject(pc.is_valid(first), f"{self._name(start)} {cause}: use the original file")
         whole = pc.subtract(last, first).cast(NUMBER, safe=False)
-        # No launch lasts several times as long as its clock has run: one reading is short of digits.
-        earlier = pc.min_element_wise(first, last).cast(NUMBER, safe=False)
-        apart = pc.greater(pc.abs(whole), pc.max_element_wise(pc.multiply(earlier, 5.0), _LONG_READING))
-        self.reject(apart, f"{self._name(start)} or {self._name(end)} is cut off, or was never set")
+        if (too_long := pc.greater(pc.abs(whole), _LONG_READING)).true_count:
+            # No launch lasts several times as long as its clock has run: one reading is short of digits.
+            earlier = pc.min_element_wise(first, last).cast(NUMBER, safe=False)
+            apart = pc.and_(too_long, pc.greater(pc.abs(whole), pc.multiply(earlier, 5.0)))
+            self.reject(apart, f"{self._name(start)} or {self._name(end)} is cut off, or was never set")
         return first, pc.add(whole, pc.subtract(last_fraction, first_fraction))
 
     def other_numbers(self) -> pa.Array:

@@ -4,11 +4,14 @@ import csv
 import re
 from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from dataclasses import replace
 from functools import cache
 from itertools import groupby
 from operator import itemgetter
+from typing import NamedTuple
+
+import pyarrow as pa
 
 from cyclebook.errors import LogError
 from cyclebook.formats.interface import Facts, Source
@@ -19,6 +22,9 @@ from cyclebook.formats.text.delimited.numbers import is_number
 from cyclebook.formats.text.delimited.regular import regular_columns
 
 BLOCK_BYTES = 1 << 23
+# More would only wait for the format, which works on one block at a time.
+_PARSING_THREADS = 2
+_BLOCKS_AHEAD = 4
 # A number this long is a clock, whose next reading is no shorter.
 _CLOCK = re.compile(r"\d{12,}")
 _NUMBERED = re.compile(r'"?\d+"?[,;\t]')
@@ -26,24 +32,27 @@ _NUMBERED = re.compile(r'"?\d+"?[,;\t]')
 
 def read_delimited(source: Source, layout: Layout) -> Iterator[Cells]:
     """Every row under a header in this layout, in file order. Text above the first is the title."""
-    with open_blocks(source.path) as text, ThreadPoolExecutor(1) as ahead:
-        # The next block is parsed while the format works on this one.
-        reader = _Reader(text, layout, source.facts)
-        blocks = reader.blocks()
-        upcoming = ahead.submit(next, blocks, None)
-        while cells := upcoming.result():
-            upcoming = ahead.submit(next, blocks, None)
-            yield cells
+    with open_blocks(source.path) as text, ThreadPoolExecutor(_PARSING_THREADS) as pool:
+        reader = _Reader(text, layout, source.facts, pool)
+        yield from reader.blocks()
     for note in reader.skipped.notes:
         source.facts.note(note)
+
+
+class _Block(NamedTuple):
+    data: bytes
+    # Where it ends in the file.
+    end: int
+    columns: Future[dict[int, pa.Array] | None]
 
 
 class _Reader:
     header: Header
 
-    def __init__(self, text: Blocks, layout: Layout, facts: Facts) -> None:
-        self.text, self.layout, self.facts = text, layout, facts
-        # Kept apart until the end, so that the order of notes does not depend on threads.
+    def __init__(self, text: Blocks, layout: Layout, facts: Facts, pool: Executor) -> None:
+        self.text, self.layout, self.facts, self.pool = text, layout, facts, pool
+        self.ahead: deque[_Block] = deque()
+        # These notes follow the format's own, so that their order does not depend on where blocks end.
         self.skipped = Facts()
         self.pending: deque[str] = deque()
         self.lines_taken = 0
@@ -52,15 +61,33 @@ class _Reader:
 
     def blocks(self) -> Iterator[Cells]:
         self._read_to_header()
-        while block := "".join(self.pending).encode() + self.text.read(BLOCK_BYTES, self.lines_taken):
-            self.pending.clear()
-            # A last line with no line end may be cut off, so it is read line by line.
-            if block.endswith(b"\n") and not self.in_other_table and (cells := self._regular(block)):
+        while self._read_ahead():
+            block = self.ahead.popleft()
+            if cells := self._regular(block):
                 yield cells
                 continue
-            self.pending.extend(re.findall(r".*\n|.+", block.decode()))
+            # Reading by line may change the header or run past the block, so what was read ahead is void.
+            self.ahead.clear()
+            self.text.seek(block.end)
+            self.pending.extend(re.findall(r".*\n|.+", block.data.decode()))
             for header, rows in groupby(self._rows(), itemgetter(0)):
                 yield Cells.of(header, [row for _, row in rows], self.facts)
+
+    def _read_ahead(self) -> bool:
+        """Starts parsing the next blocks, to go on while the format works. False at the end of the file."""
+        while len(self.ahead) < _BLOCKS_AHEAD:
+            try:
+                data = "".join(self.pending).encode() + self.text.read(BLOCK_BYTES, self.lines_taken)
+            except LogError:
+                if self.ahead:
+                    break  # It is raised again once the rows before it are given.
+                raise
+            if not data:
+                break
+            self.pending.clear()
+            columns = self.pool.submit(regular_columns, data, self.header, self.layout)
+            self.ahead.append(_Block(data, self.text.tell(), columns))
+        return bool(self.ahead)
 
     def _take(self) -> str:
         line = self.pending.popleft() if self.pending else self.text.read(0, self.lines_taken).decode()
@@ -97,19 +124,22 @@ class _Reader:
             else:
                 self._put_back([line])
 
-    def _regular(self, block: bytes) -> Cells | None:
+    def _regular(self, block: _Block) -> Cells | None:
         """The block's cells, if each of its lines is plainly one row under the current header."""
-        header, first_line = self.header, self.lines_taken + 1
+        header, first_line, data = self.header, self.lines_taken + 1, block.data
+        # A last line with no line end may be cut off, so it is read line by line.
+        if self.in_other_table or not data.endswith(b"\n"):
+            return None
         # An open quote or a joined header on the last line would show only in the next block.
-        last_line = block[block.rfind(b"\n", 0, -1) + 1 :].decode()
+        last_line = data[data.rfind(b"\n", 0, -1) + 1 :].decode()
         has_header = self.layout.header_in(last_line) or self.layout.joined_header_start(last_line, header)
         if has_header or not (last_row := self._split_alone(last_line)):
             return None
-        if not (columns := regular_columns(block, header, self.layout)):
+        if not (columns := block.columns.result()):
             return None
         self.lines_taken += len(columns[header.read_places[0]])
         self.previous_last_cell = last_row[-1]
-        lines = cache(lambda: block.decode().split("\n"))
+        lines = cache(lambda: data.decode().split("\n"))
         return Cells(header, columns, lambda row: (f"line {first_line + row}", lines()[row]), self.facts)
 
     def _rows(self) -> Iterator[tuple[Header, Row]]:

@@ -47,10 +47,12 @@ def _count_lines(data: bytes) -> int:
 
 def _parse(data: bytes, header: Header, types: dict[int, pa.DataType]) -> pa.Table | None:
     wanted = {str(place): kind for place, kind in types.items()}
+    names = [str(place) for place in range(len(header.names))]
     try:
         return pyarrow.csv.read_csv(
             pa.BufferReader(data),
-            pyarrow.csv.ReadOptions(column_names=[str(place) for place in range(len(header.names))]),
+            # A thread for each block keeps the cores busier than Arrow's threads within one.
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False),
             pyarrow.csv.ParseOptions(delimiter=header.delimiter),
             pyarrow.csv.ConvertOptions(
                 include_columns=list(wanted), column_types=wanted, null_values=[], check_utf8=False
