@@ -25,12 +25,14 @@ class Surroundings(msgspec.Struct, frozen=True):
 
 def attribute(rows: pa.Table, surroundings: Surroundings, catalogue: Catalogue) -> tuple[pa.Table, list[str]]:
     """The completed rows, and any conflicts over their device."""
-    keys, codes = distinct(rows, ["device", "device_source", "device_index"])
+    # A device's index says which it is only if a sidecar lists the devices.
+    index = ["device_index"] if surroundings.clues.sidecar else []
+    keys, codes = distinct(rows, ["device", "device_source", *index])
     names = [
         name_device(
             key["device"],
             key["device_source"] == "target",
-            key["device_index"],
+            key.get("device_index"),
             surroundings.clues,
             catalogue,
         )

@@ -24,7 +24,7 @@ from cyclebook.formats.text.delimited.regular import regular_columns
 BLOCK_BYTES = 1 << 23
 # More would only wait for the format, which works on one block at a time.
 _PARSING_THREADS = 2
-_BLOCKS_AHEAD = 4
+_BLOCKS_AHEAD = 3
 # A number this long is a clock, whose next reading is no shorter.
 _CLOCK = re.compile(r"\d{12,}")
 _NUMBERED = re.compile(r'"?\d+"?[,;\t]')
