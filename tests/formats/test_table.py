@@ -12,7 +12,7 @@ import cyclebook
 from cyclebook import LogError
 from cyclebook.formats import Source
 from cyclebook.formats.any_table.table import FORMAT
-from cyclebook.formats.text.delimited import reader
+from cyclebook.formats.text.delimited import blocks
 
 SAMPLES = Path(__file__).parent / "samples" / "table"
 CLEAN = "n,tile,alpha,time_ms\n1024,16,0.5,2.5\n4096,32,0.25,1210.75\n"
@@ -199,7 +199,7 @@ def test_columns_of_status_unit_and_device(read):
 
 
 def test_an_endless_json_line_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(reader, "LONGEST_LINE", 100)
+    monkeypatch.setattr(blocks, "LONGEST_LINE", 100)
     (tmp_path / "log").write_text('{"n": 1, "time_ms": 2}\n' + "7" * 101)
     with pytest.raises(LogError, match="after line 1 has over 100 characters"):
         cyclebook.read(tmp_path / "log")
