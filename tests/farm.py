@@ -67,6 +67,21 @@ def ipu_kernels(*cycles, build="b1"):
     return json.dumps(document | {"measurements": measurements})
 
 
+def leave_killed_runs(count):
+    """In the instance at DAGSTER_HOME, runs that had started when their process was killed."""
+    program = f"""
+import dagster as dg, os
+from dagster._core.test_utils import create_run_for_test
+from cyclebook.resources.run_records import note_process
+instance = dg.DagsterInstance.get()
+runs = [create_run_for_test(instance, "collect", status=dg.DagsterRunStatus.STARTED) for _ in range({count})]
+for run in runs:
+    note_process(instance, run)
+os.kill(os.getpid(), 9)
+"""
+    assert subprocess.run([sys.executable, "-c", program]).returncode == -9
+
+
 class Farm:
     def __init__(self, root, store=None):
         self.root, self.inbox = root, root / "inbox"

@@ -8,8 +8,10 @@ import subprocess
 import sys
 import threading
 from contextlib import suppress
+from datetime import date
 from pathlib import Path
 
+import pyarrow as pa
 import pytest
 from farm import CYCLEBOOK, Farm, dispatches, trials
 from servers import S3Server, needs, running, wait_for
@@ -91,7 +93,7 @@ def test_a_lock_from_a_silent_host_lapses_and_its_holder_cannot_commit(farm, mon
     with sleeper.locked():
         monkeypatch.setattr(lock, "this_host", lambda: "another-host")
         with successor.locked(), pytest.raises(StorageError, match="another run has taken over"):
-            sleeper.tables.replace(FILES, [])
+            sleeper.tables.replace(FILES, [pa.table({"day": [date(2025, 3, 1)]})])
 
 
 def test_a_live_holder_is_waited_for(farm, monkeypatch):

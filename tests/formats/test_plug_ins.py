@@ -7,10 +7,8 @@ import pytest
 from farm import dispatches
 
 import cyclebook
-from cyclebook.compute import InProcess
 from cyclebook.errors import SettingsError
 from cyclebook.formats.registry import formats
-from cyclebook.models.nightly import refit
 
 EXAMPLE = re.search(
     r"```python\n(.*?)```", (Path(__file__).parents[2] / "docs/adding-a-format.md").read_text(), re.S
@@ -51,13 +49,13 @@ def test_a_plug_ins_features_and_bound_are_used_and_one_version_renews_them(farm
     assert "at least 1.1 TFLOP" in farm.value("select reason from quarantine")
     query = "select least_flop, features['tiles'], features['odd'], error from features order by 1"
     assert farm.rows(query)[0] == (2e6, 4, None, None)
-    assert "tiles" in refit(farm.store, InProcess()).reconsidered[0]["features"]
+    assert "tiles" in farm.stages.fit_models().reconsidered[0]["features"]
 
     more = '{"parity": lambda workload: {"odd": workload["size"] // 100 % 2}, "tiling"'
     install(EXAMPLE.replace("version=1", "version=2").replace('{"tiling"', more))
     assert farm.build() == ["2025-01-01"]
     assert farm.rows(query)[0] == (2e6, 4, 1, None)
-    assert "odd" in refit(farm.store, InProcess()).reconsidered[0]["features"]
+    assert "odd" in farm.stages.fit_models().reconsidered[0]["features"]
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ class Deployment:
         self.farm, self.instance, self.cursor = farm, instance, None
         settings = Settings(inbox=str(farm.inbox), store=farm.location, webhook_url=hook.url)
         self.definitions = build_definitions(settings)
+        self.resources = {name: self.definitions.resources[name] for name in ("store", "analysis", "webhook")}
 
     def run(self, job, days=(), assets=None, tags=None, **options):
         ends = zip(("start", "end"), days, strict=False)
@@ -24,7 +25,7 @@ class Deployment:
         )
 
     def tick(self):
-        context = dg.build_sensor_context(self.instance, cursor=self.cursor, definitions=self.definitions)
+        context = dg.build_sensor_context(self.instance, cursor=self.cursor, resources=self.resources)
         answer = self.definitions.resolve_sensor_def("next_step").evaluate_tick(context)
         self.cursor = answer.cursor
         return answer.run_requests[0] if answer.run_requests else answer.skip_message
@@ -43,7 +44,7 @@ class Deployment:
             result.get_run_failure_event(),
             self.instance,
             self.instance.get_run_by_id(result.run_id),
-            resources={name: self.definitions.resources[name] for name in ("store", "webhook")},
+            resources=self.resources,
         )
         self.definitions.resolve_sensor_def("failed_night")(context.for_run_failure())
 

@@ -1,28 +1,16 @@
 """Whatever was launched, the sensor finishes the work, and a failure is told."""
 
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import dagster as dg
 import pytest
 from dagster._core.test_utils import create_run_for_test
-from farm import dispatches
+from farm import dispatches, leave_killed_runs
 
 from cyclebook.changes import levels
 from cyclebook.pipelines import failures
 from cyclebook.stages import stages
-
-KILLED_RUNS = """
-import dagster as dg, os
-from dagster._core.test_utils import create_run_for_test
-from cyclebook.resources.run_records import note_process
-instance = dg.DagsterInstance.get()
-for _ in range(10):
-    note_process(instance, create_run_for_test(instance, "collect", status=dg.DagsterRunStatus.STARTED))
-os.kill(os.getpid(), 9)
-"""
 
 
 def page(farm):
@@ -106,7 +94,7 @@ def test_a_lost_inbox_or_store_fails_the_night_and_is_told(farm, deployment, hoo
 def test_killed_runs_are_failed_and_told_once_and_hold_nothing_up(farm, deployment, hook):
     farm.put("2025-03-01/a.csv", dispatches(900))
     farm.collect()
-    assert subprocess.run([sys.executable, "-c", KILLED_RUNS]).returncode == -9
+    leave_killed_runs(10)
     assert deployment.tick().job_name == "collect"
     assert [run.status.value for run in deployment.instance.get_runs()] == ["FAILURE"] * 10
     [message] = hook.received

@@ -73,12 +73,14 @@ def test_an_archive_has_its_own_sidecars_and_the_run_toml_above_it(farm):
     assert (found["device"], found["build"]) == ("MI100", "outer")
 
 
-def test_a_broken_run_toml_is_skipped_with_a_warning(farm):
+def test_a_broken_run_toml_stops_read_and_is_noted_by_the_pipeline(farm):
     farm.put("run.toml", 'build = "outer"')
     farm.put("a/run.toml", "build = inner")
     farm.put("a/results.csv", dispatches(100))
-    with pytest.warns(UserWarning, match=r"a/run\.toml cannot be read.*line 1"):
-        assert agreed(farm, "a/results.csv")["build"] == "outer"
+    with pytest.raises(cyclebook.LogError, match=r"a/run\.toml: .*line 1"):
+        cyclebook.read(farm.inbox / "a/results.csv")
+    farm.build()
+    assert farm.value("select build from measurements") == "outer"
     notes = farm.value("select notes from files where path = 'a/results.csv'")
     assert "a/run.toml cannot be read, and was passed over" in notes
 

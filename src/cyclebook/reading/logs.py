@@ -1,7 +1,6 @@
 """Reads logs straight from disk, with no store."""
 
 import os
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC
@@ -26,20 +25,15 @@ class LogFile:
     rows: pa.Table | None = None
     # For a file with no rows, the first says why.
     notes: list[str] = field(default_factory=list)
-    # Those of the notes that are about a broken `run.toml`.
-    warnings: list[str] = field(default_factory=list)
 
 
 def read(path: str | os.PathLike[str], *, device: str | None = None) -> pa.Table:
     """Every record of a log, in file order and not yet validated, with the columns of `measurements`.
 
     An archive gives the records of each log in it. `device` names the device of a log that does not name
-    its own. Raises `LogError` if the file is no log that cyclebook can read. A broken `run.toml` is skipped,
-    as in the pipeline, with a warning.
+    its own. Raises `LogError` if the file is no log that cyclebook can read, or a `run.toml` is broken.
     """
     files = read_files(Path(path), device, load_catalogue())
-    for warning in dict.fromkeys(warning for file in files for warning in file.warnings):
-        warnings.warn(warning, stacklevel=2)
     if tables := [file.rows for file in files if file.rows is not None]:
         return pa.concat_tables(tables)
     raise LogError(f"{files[0].name}: {files[0].notes[0]}")
@@ -69,18 +63,18 @@ def _read_log(
     in_archive: bool = False,
 ) -> LogFile:
     """`path` is the absolute path by which its neighbours are found, and `content` holds its bytes."""
-    run_toml, broken = neighbours.run_toml(path.as_posix())
+    run_toml, _ = neighbours.run_toml(path.as_posix())
     with open_log(content, path.name, run_toml.table) as log:
         batches = list(log.batches())
     facts = log.source.facts
     if not batches or log.format is None:
         problem = log.problem or "it describes a run, and holds no timings"
-        return LogFile(shown, None, [problem, *facts.notes, *broken], broken)
+        return LogFile(shown, None, [problem, *facts.notes])
     if not in_archive:
         scan_sidecars(neighbours, path.parent, log.format.tool)
     surroundings = neighbours.surroundings(path.as_posix(), log.format, facts, device, UTC)
     rows, conflicts = attribute(pa.concat_tables(batches), surroundings, catalogue)
-    return LogFile(shown, rows, [*filter(None, [log.problem]), *facts.notes, *broken, *conflicts], broken)
+    return LogFile(shown, rows, [*filter(None, [log.problem]), *facts.notes, *conflicts])
 
 
 def _read_archive(

@@ -38,11 +38,9 @@ class Neighbours:
         self._merged: dict[tuple[_Folder, datetime | None], tuple[RunToml, list[str]]] = {}
         self._beside: dict[tuple[_Folder, datetime | None, str], FolderSidecars] = {}
 
-    def add_run_toml(
-        self, path: str, content: RunToml | None, seen: datetime = _ALWAYS, *, why_broken: str = ""
-    ) -> None:
+    def add_run_toml(self, path: str, content: RunToml | None, seen: datetime = _ALWAYS) -> None:
         """`content` is None for a broken file, which is skipped with a note."""
-        note = f"{path} cannot be read, and was passed over{why_broken and ': '}{why_broken}"
+        note = f"{path} cannot be read, and was passed over"
         self._run_tomls[_split(path)[0]].append((seen, content or note))
         self._merged.clear()
 

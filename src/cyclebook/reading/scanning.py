@@ -61,7 +61,8 @@ def _add_run_toml(neighbours: Neighbours, path: str, content: Path) -> None:
     try:
         neighbours.add_run_toml(path, run_toml.read_run_toml(content))
     except (LogError, OSError) as error:
-        neighbours.add_run_toml(path, None, why_broken=getattr(error, "strerror", None) or str(error))
+        # A night must go on and can leave a note. One file's reader has nowhere to leave one.
+        raise LogError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
 
 
 def _add_sidecar(neighbours: Neighbours, path: str, content: Path) -> None:

@@ -44,7 +44,7 @@ def build(queries: Queries) -> Section:
             "outcomes": outcomes,
             "quiet_devices": quiet,
             "guessed_devices": guessed,
-            "unbuilt_days": queries.unbuilt,
+            "unbuilt_days": list(queries.unbuilt),
         },
         headline=_headline(totals, quiet, files, queries.unbuilt),
     )
