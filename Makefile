@@ -11,9 +11,9 @@ demo: $(UV)
 test: $(UV)
 	$(RUN) pytest -n 2 --dist worksteal -m "not slow"
 
-# Servers, the browser and kills. They need what .ci/run installs.
+# Servers, the browser and kills. They need what .ci/run installs, and spend much time waiting.
 test-slow: $(UV)
-	$(RUN) pytest -n 2 --dist worksteal -m slow
+	$(RUN) pytest -n 3 --dist worksteal -m slow
 
 lint: $(UV)
 	$(RUN) ruff check

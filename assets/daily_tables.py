@@ -47,23 +47,22 @@ def write(
     context: dg.AssetExecutionContext,
     stage: str,
     build: Callable[[list[date]], Mapping[date, Built]],
-    describe: Callable[[Built | None], dict[str, dict[str, object]]],
+    describe: Callable[[Built | None], dict[str, dict[str, Any]]],
 ) -> Results:
     """Builds the run's days, and reports each selected table. `describe` gives a day's metadata by table."""
     selected = sorted(key.to_user_string() for key in context.selected_asset_keys)
     if not selected:
         return  # Only checks were asked for.
-    window = days_of(context)
     try:
-        built = build(window)
+        built = build(days_of(context))
     except ContractError as breach:
         yield from chosen(context, [asset_checks.table_contract(stage, breach)])
         raise
-    for day in window:
-        metadata = describe(built.get(day))
+    for day, metadata in zip(built, map(describe, built.values()), strict=True):
         for table in selected:
             context.add_asset_metadata(metadata[table], asset_key=table, partition_key=str(day))
-    yield from (dg.MaterializeResult(asset_key=table) for table in selected)
+    # Empty days share theirs. Given day by day, it would take a minute for a backfill of every day.
+    yield from (dg.MaterializeResult(asset_key=table, metadata=describe(None)[table]) for table in selected)
     yield from chosen(context, [asset_checks.table_contract(stage)])
 
 

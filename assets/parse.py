@@ -1,6 +1,7 @@
 """Parse: what each of a day's files is, and the records that it holds."""
 
 from collections import Counter
+from typing import Any
 
 import dagster as dg
 
@@ -28,19 +29,20 @@ def parsed_records_asset(days: dg.PartitionsDefinition) -> dg.AssetsDefinition:
         """The records of a day's logs, not yet validated. Any that the store has lost are read again."""
         window = days_of(context)
         files = stages.planned_files(stages.days_of_the_night(window))
-        for day in window:
-            context.add_asset_metadata(_metadata(files.get(day, [])), partition_key=str(day))
+        for day in files.keys() & window:
+            context.add_asset_metadata(_metadata(files[day]), partition_key=str(day))
         return dg.MaterializeResult(
+            metadata=_metadata([]),  # For the days with no files.
             check_results=[
                 asset_checks.days_have_data(window, files),
                 asset_checks.warn_of("files_are_whole", damaged_files(files)),
-            ]
+            ],
         )
 
     return parsed_records
 
 
-def _metadata(files: list[PlannedFile]) -> dict[str, object]:
+def _metadata(files: list[PlannedFile]) -> dict[str, Any]:
     records = Counter[str]()
     for file in filter(lambda file: file.counts, files):
         records[str(file.digest.format)] += file.digest.records

@@ -29,6 +29,8 @@ def pytest_collection_modifyitems(items):
             one == "s3" for one in map(str, parameters)
         ):
             item.add_marker("slow")
+    # The longest first, so that no worker is left alone with one at the end.
+    items.sort(key=lambda item: item.path.name != "test_ui.py")
 
 
 @pytest.fixture(scope="session")

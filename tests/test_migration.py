@@ -1,5 +1,6 @@
 """A store of an earlier release takes columns that were declared since."""
 
+import json
 import shutil
 from dataclasses import replace
 from datetime import date
@@ -9,6 +10,7 @@ import pyarrow as pa
 import pytest
 
 from cyclebook.planning import digests
+from cyclebook.store.migration import FORMAT_VERSION
 from cyclebook.tables import MEASUREMENTS, STORED, Column
 
 LATER = Column("declared_later", pa.string(), "")
@@ -33,6 +35,17 @@ def test_a_table_takes_a_new_column_and_keeps_its_rows(store, table):
     assert after.filter(after[LATER.name].is_valid()) == new
     kept = after.filter(after[LATER.name].is_null()).select(table.schema.names)
     assert sorted(map(str, kept.to_pylist())) == sorted(map(str, before.to_pylist() if days else []))
+
+
+def test_reading_leaves_the_format_and_writing_raises_it(store):
+    def marker():
+        return json.loads(store.objects.get("store.json"))
+
+    before = marker()
+    store.tables.read(STORED[0])
+    assert marker() == before | {"format_version": 1}
+    with store.locked():
+        assert marker() == before | {"format_version": FORMAT_VERSION}
 
 
 def test_parsed_rows_gain_a_new_column_as_nulls(store, monkeypatch):

@@ -4,17 +4,10 @@ import json
 import random
 from datetime import UTC, datetime, timedelta
 
-import dagster as dg
 from farm import dispatches
 
-from cyclebook.pipelines.assembly import build_definitions
-from cyclebook.settings import Settings
 
-
-def test_a_slowdown_is_suspected_confirmed_sent_once_accepted_and_then_silent(farm, hook):
-    definitions = build_definitions(
-        Settings(inbox=str(farm.inbox), store=farm.location, webhook_url=hook.url)
-    )
+def test_a_slowdown_is_suspected_confirmed_sent_once_accepted_and_then_silent(farm, hook, deployment):
     noise, today = random.Random(3), datetime.now(UTC).date()
 
     def run(*nights):
@@ -23,7 +16,7 @@ def test_a_slowdown_is_suspected_confirmed_sent_once_accepted_and_then_silent(fa
             times = [round(time * noise.gauss(1, 0.005)) for time in (50_000 * slowdown, 80_000)]
             farm.put(f"{folder}/mi210/results.csv", dispatches(*times))
             farm.put(f"{folder}/run.toml", f'build = "b{night}"')
-        assert definitions.resolve_job_def("nightly").execute_in_process(instance=instance).success
+        assert deployment.run("nightly").success
 
     def slowdowns(*flags):
         events = json.loads(farm.command("changes", "--format", "json", *flags).stdout)
@@ -32,23 +25,22 @@ def test_a_slowdown_is_suspected_confirmed_sent_once_accepted_and_then_silent(fa
     def alerts():
         return [message["text"] for message in hook.received if "longer" in message["text"]]
 
-    with dg.instance_for_test() as instance:
-        run(*range(11))
-        [suspected] = slowdowns()
-        assert (suspected["status"], alerts()) == ("suspected", [])
+    run(*range(11))
+    [suspected] = slowdowns()
+    assert (suspected["status"], alerts()) == ("suspected", [])
 
-        hook.status = 500
-        run(11, 12)
-        hook.status = 200
-        run()
-        assert len(alerts()) == 1
-        run(13)
-        [alert] = alerts()
-        assert all(part in alert for part in ("MI210", "scale", "b9 → b10", suspected["event_id"]))
-        assert "ongoing, confirmed" in farm.command("changes").stdout
+    hook.status = 500
+    run(11, 12)
+    hook.status = 200
+    run()
+    assert len(alerts()) == 1
+    run(13)
+    [alert] = alerts()
+    assert all(part in alert for part in ("MI210", "scale", "b9 → b10", suspected["event_id"]))
+    assert "ongoing, confirmed" in farm.command("changes").stdout
 
-        assert farm.command("accept", suspected["event_id"], "--note", "bounds checks").returncode == 0
-        run(14)
+    assert farm.command("accept", suspected["event_id"], "--note", "bounds checks").returncode == 0
+    run(14)
     assert (slowdowns(), len(alerts())) == ([], 1)
     assert [(event["state"], event["note"]) for event in slowdowns("--all")] == [
         ("accepted", "bounds checks")

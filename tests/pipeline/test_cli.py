@@ -1,14 +1,20 @@
 import csv
 import io
 import json
+import shutil
+import signal
 import subprocess
 import sys
+from urllib.error import HTTPError
+from urllib.request import urlopen
 
 import pytest
 from farm import CYCLEBOOK, dispatches, trials
-from servers import S3_SECRET
+from servers import S3_SECRET, running, wait_for
 
-from cyclebook.settings import load_settings
+from cyclebook.cli.pipeline import checked_store
+from cyclebook.report.server import serving_reports
+from cyclebook.settings import Settings, load_settings
 
 
 def assert_one_line(result, *words):
@@ -97,3 +103,33 @@ def test_the_demo_refuses_a_store_of_real_logs(farm):
     farm.put("a.csv", dispatches(900))
     farm.collect()
     assert_one_line(farm.command("demo"), "real logs")
+
+
+@pytest.mark.slow
+def test_ctrl_c_ends_a_run_with_no_traceback(farm):
+    farm.put("a.csv", dispatches(900))
+    log = farm.root / "run.log"
+    with running([CYCLEBOOK, "run", farm.inbox, "--store", farm.location], log) as process:
+        wait_for(lambda: "Validating" in log.read_text(), "validation")
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 130
+    assert "Traceback" not in log.read_text()
+
+
+def test_a_vanished_store_is_begun_again_only_with_a_warning(farm, hook, capsys):
+    settings = Settings(inbox=str(farm.inbox), store=farm.location, webhook_url=hook.url)
+    first = checked_store(settings, create=True)
+    assert (hook.received, capsys.readouterr().err) == ([], "")
+    shutil.rmtree(farm.location)
+    assert checked_store(settings, create=True).id != first.id
+    assert "has vanished" in capsys.readouterr().err
+    assert ["has vanished" in message["text"] for message in hook.received] == [True]
+
+
+def test_the_report_server_gives_reports_and_nothing_else(farm):
+    farm.store.objects.put("reports/latest/index.html", b"page")
+    with serving_reports(lambda: farm.store, "127.0.0.1", 0) as port:
+        assert urlopen(f"http://127.0.0.1:{port}").read() == b"page"
+        for path in ("../store.json", "%2e%2e/store.json", "latest", "2020-01-01/index.html"):
+            with pytest.raises(HTTPError, match="404"):
+                urlopen(f"http://127.0.0.1:{port}/{path}")

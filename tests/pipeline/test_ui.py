@@ -87,8 +87,8 @@ def test_a_newcomer_materialises_the_latest_day_and_gets_every_day(stocked, brow
         page.goto("/locations/cyclebook/schedules/every_night")
         page.get_by_text("UTC").first.wait_for()
         page.goto("/deployment/locations")
-        page.get_by_role("button", name="Reload", exact=True).click()
-        page.get_by_text("reloaded").first.wait_for()
+        page.get_by_role("button", name="Reload all").click()
+        page.get_by_text("Definitions reloaded").first.wait_for()
         page.goto("/locations/cyclebook/schedules/every_night")
         page.get_by_text("Etc/GMT").first.wait_for()
 

@@ -59,8 +59,6 @@ def _check_free(host: str, port: int) -> None:
 
 def _run_dagster_dev(options: list[str], environment: dict[str, str]) -> int:
     """Passes its output on until Ctrl-C, at which each of its processes prints a traceback."""
-    command = [sys.executable, "-m", "dagster", "dev", *options]
-    process = subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
     stopping = threading.Event()
 
     def stop(*_: object) -> None:
@@ -73,8 +71,11 @@ def _run_dagster_dev(options: list[str], environment: dict[str, str]) -> int:
             if not stopping.is_set():
                 os.write(sys.stderr.fileno(), line)
 
+    # First, or Dagster would inherit an ignored SIGINT from a background shell, and then ignore SIGTERM too.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, stop)
+    command = [sys.executable, "-m", "dagster", "dev", *options]
+    process = subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
     output = threading.Thread(target=relay, daemon=True)
     output.start()
     code = process.wait()
