@@ -2,6 +2,8 @@
 PYTHON ?= python3
 UV := .tools/uv/bin/uv
 RUN := $(UV) run --locked --quiet
+# Tests run side by side, and idle threads of numeric libraries would spin on each other's cores.
+PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(RUN) pytest --dist worksteal
 
 .PHONY: demo test test-slow lint docs
 
@@ -9,11 +11,11 @@ demo: $(UV)
 	$(RUN) cyclebook demo
 
 test: $(UV)
-	$(RUN) pytest -n 2 --dist worksteal -m "not slow"
+	$(PYTEST) -n 2 -m "not slow"
 
 # Servers, the browser and kills. They need what .ci/run installs, and spend much time waiting.
 test-slow: $(UV)
-	$(RUN) pytest -n 3 --dist worksteal -m slow
+	$(PYTEST) -n 3 -m slow
 
 lint: $(UV)
 	$(RUN) ruff check

@@ -5,7 +5,7 @@ event cost 20 ms or more. A run writes two events for each asset and day. `dagst
 """
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
@@ -14,10 +14,11 @@ import dagster as dg
 import sqlalchemy as db
 from dagster._core.events import AssetMaterializationPlannedData
 from dagster._core.instance.ref import InstanceRef
-from dagster._core.storage.event_log import SqliteEventLogStorage
+from dagster._core.storage.event_log import SqlEventLogStorageTable, SqliteEventLogStorage
 
 # Dagster shows a day as running or failed only if it was planned by an event of its own.
 _MOST_DAYS_PLANNED_SINGLY = 400
+_BATCH_EVENTS = 500
 
 
 class Instance(dg.DagsterInstance):
@@ -25,6 +26,13 @@ class Instance(dg.DagsterInstance):
         if type(event_storage) is SqliteEventLogStorage:
             event_storage = _EventLog(event_storage._base_dir, event_storage.inst_data)
         super().__init__(event_storage=event_storage, **parts)
+
+    def _get_event_batch_size(self) -> int:
+        return (
+            _BATCH_EVENTS
+            if isinstance(self.event_log_storage, _EventLog)
+            else super()._get_event_batch_size()
+        )
 
     @classmethod
     def config_schema(cls) -> dict[str, Any]:
@@ -34,7 +42,7 @@ class Instance(dg.DagsterInstance):
 
 
 class _EventLog(SqliteEventLogStorage):
-    """The same files and tables, through connections that stay open."""
+    """The same files and tables, through connections that stay open, and a range of days at a time."""
 
     def __init__(self, *arguments: Any) -> None:
         self._engine = lru_cache(4)(self._new_engine)
@@ -60,32 +68,49 @@ class _EventLog(SqliteEventLogStorage):
             self._present.add(table_name)
         return table_name in self._present
 
-    def _has_asset_key_col_on_connection(self, conn: db.Connection, column_name: str) -> bool:
-        if column_name not in self._present and super()._has_asset_key_col_on_connection(conn, column_name):
-            self._present.add(column_name)
-        return column_name in self._present
-
     @property
     def supports_partition_subset_in_asset_materialization_planned_events(self) -> bool:
         return True
 
     def store_event(self, event: dg.EventLogEntry) -> None:
-        for single in _planned_singly(event):
-            super().store_event(single)
-        if event.run_id:
-            # The UI's live log watches this file, while the events are still in the write-ahead log.
-            os.utime(self.path_for_shard(event.run_id))
+        if singles := _planned_singly(event):
+            self._store_days_of_one_asset(singles)
+        else:
+            super().store_event(event)
+        self._touch(event.run_id)
+
+    def store_event_batch(self, events: Sequence[dg.EventLogEntry]) -> None:
+        kinds = {(event.dagster_event_type, event.get_dagster_event().asset_key) for event in events}
+        if len(kinds) == 1 and events[0].dagster_event_type is dg.DagsterEventType.ASSET_MATERIALIZATION:
+            self._store_days_of_one_asset(events)
+            self._touch(events[0].run_id)
+        else:
+            super().store_event_batch(events)
+
+    def _store_days_of_one_asset(self, events: Sequence[dg.EventLogEntry]) -> None:
+        rows, log = list(map(self._event_to_row, events)), SqlEventLogStorageTable
+        with self.run_connection(events[0].run_id) as connection:
+            connection.execute(log.insert(), rows)
+        with self.index_transaction() as connection:
+            ids = [connection.execute(log.insert(), row).lastrowid for row in rows]
+            self._store_asset_event_tags(connection, events, ids)
+            # The asset's own row holds only its latest event.
+            self._store_asset_event(connection, events[-1], ids[-1])
+
+    def _touch(self, run_id: str) -> None:
+        """The UI's live log watches this file, while the events are still in the write-ahead log."""
+        if run_id:
+            os.utime(self.path_for_shard(run_id))
 
 
 def _planned_singly(entry: dg.EventLogEntry) -> list[dg.EventLogEntry]:
+    """For an event that plans a short range of days, one for each day."""
     event = entry.dagster_event
     plan = event and event.event_specific_data
     if not (event and isinstance(plan, AssetMaterializationPlannedData) and plan.partitions_subset):
-        return [entry]
+        return []
     if len(plan.partitions_subset) > _MOST_DAYS_PLANNED_SINGLY:
-        return [entry]
-    plans = (
-        AssetMaterializationPlannedData(plan.asset_key, day)
-        for day in plan.partitions_subset.get_partition_keys()
-    )
+        return []
+    days = plan.partitions_subset.get_partition_keys()
+    plans = (AssetMaterializationPlannedData(plan.asset_key, day) for day in days)
     return [entry._replace(dagster_event=event._replace(event_specific_data=one)) for one in plans]

@@ -3,6 +3,7 @@
 Run as `nights.py kill|fill FOLDER`. It forks each night, so that the imports are paid for once.
 """
 
+import gc
 import os
 import pickle
 import shutil
@@ -13,10 +14,13 @@ from contextlib import nullcontext, suppress
 from pathlib import Path
 
 import dagster as dg
+import duckdb  # noqa: F401
+import scipy.ndimage  # noqa: F401
 import xgboost  # noqa: F401
 from farm import Farm, dispatches, trials
 
-import cyclebook.checks.data_docs  # noqa: F401
+import cyclebook.models.nightly  # noqa: F401
+from cyclebook.checks import data_docs
 from cyclebook.errors import StorageError
 from cyclebook.pipelines.assembly import build_definitions
 from cyclebook.pipelines.night import Night
@@ -37,6 +41,9 @@ def prepared_night(farm):
     _packed_plotly()
     # Workers would each load their libraries again, and their writes could not be struck.
     ComputeResource.open = lambda _: nullcontext(farm.compute)
+    # GX's site is 25 files of one kind, which would take most of the time and of the strikes.
+    data_docs.build_data_docs = lambda _, folder: (folder.mkdir(), (folder / "index.html").touch())
+    gc.disable()
 
     def night():
         resources = (definitions.resources[name] for name in ("store", "analysis", "compute"))

@@ -146,6 +146,9 @@ def test_a_broken_contract_stores_nothing_and_blocks_what_follows(farm, deployme
     assert [event.asset_key.path for event in result.get_asset_materialization_events()] == [
         ["parsed_records"]
     ]
+    days = deployment.definitions.resolve_assets_def("measurements").partitions_def
+    status = deployment.instance.get_status_by_partition(dg.AssetKey("measurements"), day[:1], days)
+    assert status["2025-03-01"].value == "FAILED"
     assert farm.tables() == before
     assert farm.stale() == ["2025-03-01"]
     with pytest.raises(ContractError, match="device is never null"):

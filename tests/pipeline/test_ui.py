@@ -48,6 +48,10 @@ def materialise_all(page, choose):
     page.goto("about:blank")  # An open page keeps the server busy.
 
 
+def choose_latest(dialog):
+    dialog.get_by_role("button", name="Latest").click()
+
+
 def wait_until_all_is_published(farm, seconds):
     report = Path(farm.location, "reports/latest/index.html")
     wait_for(lambda: report.exists() and farm.next_step() is None, "the report", seconds)
@@ -61,13 +65,14 @@ def test_a_newcomer_materialises_the_latest_day_and_gets_every_day(stocked, brow
     settings.write_text(f'hour = {HOUR}\nwebhook_url = "{hook.url}"\n')
     command = [CYCLEBOOK, "ui", farm.inbox, "--store", farm.location]
     with opened(browser, command, log, cwd=farm.root) as (process, page):
-        # As many as stop Dagster's queue.
-        leave_killed_runs(10)
-        materialise_all(page, lambda dialog: dialog.get_by_role("button", name="Latest").click())
-        wait_until_all_is_published(farm, 180)
-        assert ["killed" in message["text"] for message in hook.received if "run" in message["text"]] == [
-            True
-        ]
+        leave_killed_runs(10)  # As many as stop Dagster's queue.
+        farm.inbox.rename(farm.root / "unmounted")
+        materialise_all(page, choose_latest)
+        with dg.DagsterInstance.get() as instance:
+            wait_for(lambda: instance.get_runs(limit=1)[0].is_finished, "the run to fail")
+        (farm.root / "unmounted").rename(farm.inbox)
+        materialise_all(page, choose_latest)
+        wait_until_all_is_published(farm, 240)
 
         page.goto("/assets/measurements?view=checks&checkDetail=record_rules")
         page.get_by_text("record_rules").first.click()
@@ -83,7 +88,6 @@ def test_a_newcomer_materialises_the_latest_day_and_gets_every_day(stocked, brow
         popup.value.get_by_text("Did everything arrive?").wait_for()
 
         settings.write_text(settings.read_text() + 'time_zone = "Etc/GMT"\n')
-        (farm.inbox).rename(farm.root / "unmounted")
         page.goto("/locations/cyclebook/schedules/every_night")
         page.get_by_text("UTC").first.wait_for()
         page.goto("/deployment/locations")
@@ -92,9 +96,10 @@ def test_a_newcomer_materialises_the_latest_day_and_gets_every_day(stocked, brow
         page.goto("/locations/cyclebook/schedules/every_night")
         page.get_by_text("Etc/GMT").first.wait_for()
 
-        page.goto("/locations/cyclebook/jobs/collect")
-        page.get_by_role("button", name="Materialize all").click()
-        wait_for(lambda: any("inbox does not exist" in one["text"] for one in hook.received), "an alert")
+        wait_for(lambda: len(hook.received) > 1, "two alerts")
+        killed, failed = (message["text"] for message in hook.received)
+        assert "killed" in killed
+        assert "inbox does not exist" in failed
 
         os.killpg(process.pid, signal.SIGINT)
         before = log.stat().st_size

@@ -154,7 +154,7 @@ def test_each_of_many_runs_in_a_folder_gets_the_summary_and_counters_nearest_in_
         farm.put(f"{run}_stats.csv", summary(100, 200, 300) + "\n" * run)
         farm.put(f"{run}_fetch.csv", counters("FETCH_SIZE", run, 2, 3))
     farm.collect()
-    [files] = farm.history.plan().days.values()
+    [files] = farm.stages.plan().days.values()
     views = {
         one.sighting.path: {view.sighting.path for view in one.stands_for} for one in files if one.counts
     }

@@ -68,7 +68,8 @@ def _run_dagster_dev(options: list[str], environment: dict[str, str]) -> int:
 
     def relay() -> None:
         for line in process.stdout or ():
-            if not stopping.is_set():
+            # A run's every event is in the UI already.
+            if not stopping.is_set() and b" - dagster - DEBUG - " not in line:
                 os.write(sys.stderr.fileno(), line)
 
     # First, or Dagster would inherit an ignored SIGINT from a background shell, and then ignore SIGTERM too.
