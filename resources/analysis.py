@@ -6,6 +6,14 @@ from pydantic import Field
 from cyclebook.stages.analysis import Analysis
 
 
+class RuleConfig(dg.Config):
+    kernel: str = "*"
+    device: str = "*"
+    tool: str = "*"
+    mute: bool = False
+    smallest_effect: float | None = None
+
+
 class AnalysisResource(dg.ConfigurableResource["AnalysisResource"]):
     """How logs are read and judged. Each field is the setting of that name."""
 
@@ -14,6 +22,8 @@ class AnalysisResource(dg.ConfigurableResource["AnalysisResource"]):
     smallest_effect: float = Field(description="The least change in speed that counts.")
     parse_timeout_s: float = Field(description="How long a parser may take for each 100 MB.")
     reject_share: float = Field(description="The least share of rejects that can be unusual.")
+    branches: list[str] = Field(description="Those that raise events and teach models.")
+    rule: list[RuleConfig] = Field(description="Muted kernels, and kernels' own thresholds.")
 
     def open(self) -> Analysis:
         return Analysis(**self.model_dump())

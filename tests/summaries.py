@@ -5,6 +5,7 @@ from datetime import UTC, date, datetime, timedelta
 import pyarrow as pa
 
 from cyclebook.changes.levels import store_levels
+from cyclebook.changes.policy import USUAL
 from cyclebook.features import features_of
 from cyclebook.tables import FEATURES, FILES, KNOWN_BEFORE_A_RUN, RUN_SUMMARIES
 from cyclebook.tables.columns import with_columns
@@ -23,6 +24,6 @@ def add_day(store, number, rows, describe=features_of):
     times = {"median_s": rows["duration_s"], "position": range(len(rows))}
     store.tables.replace(RUN_SUMMARIES, [RUN_SUMMARIES.conform(with_columns(series, times), **run)], [day])
     store.tables.replace(FILES, [pa.Table.from_pylist([run | {"day": day, "first_seen": instant}])], [day])
-    store_levels(store, day, 0.02)
+    store_levels(store, day, USUAL)
     if describe:
         store.tables.replace(FEATURES, [series.append_column("features", describe(rows))], [day])

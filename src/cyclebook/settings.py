@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Any
 from zoneinfo import available_timezones
 
-from pydantic import Field, FilePath, SecretStr, ValidationError, field_validator
+from pydantic import BaseModel, Field, FilePath, SecretStr, ValidationError, field_validator
 from pydantic_settings import (
     BaseSettings,
     PydanticBaseSettingsSource,
     SettingsConfigDict,
     TomlConfigSettingsSource,
 )
+from pydantic_settings import SettingsError as UnparsedSetting
 
 from cyclebook.errors import SettingsError
 
@@ -20,6 +21,19 @@ _FILE = Path("cyclebook.toml")
 _PREFIX = "CYCLEBOOK_"
 # The variable by which `cyclebook ui` tells Dagster where it serves the reports.
 SERVED_REPORTS = "_CYCLEBOOK_SERVED_REPORTS"
+
+
+WATCHED_BRANCHES = ("main", "master")
+
+
+class Rule(BaseModel, extra="forbid", frozen=True):
+    """One `[[rule]]` of cyclebook.toml. The first three are globs."""
+
+    kernel: str = "*"
+    device: str = "*"
+    tool: str = "*"
+    mute: bool = False
+    smallest_effect: float | None = Field(default=None, ge=0, le=10)
 
 
 class Settings(BaseSettings):
@@ -35,6 +49,10 @@ class Settings(BaseSettings):
     smallest_effect: float = Field(
         0.02, ge=0, le=10, description="The least change in speed that counts: 0.02 is 2%."
     )
+    branches: list[str] = Field(
+        list(WATCHED_BRANCHES), description="Those that raise events and teach models, with runs that name none."
+    )
+    rule: list[Rule] = Field([], description="Mutes kernels or sets their thresholds: see [Rules](changes.md#rules).")
     workers: int | None = Field(
         None, ge=1, description="Local worker processes. By default one a core, up to 8."
     )
@@ -85,11 +103,15 @@ def load_settings(**flags: Any) -> Settings:
         return Settings(**given)
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise SettingsError(f"{_FILE}: {error}") from error
+    except UnparsedSetting as error:
+        raise SettingsError(f"{error}: give a list as JSON") from None
     except ValidationError as error:
         fault = error.errors()[0]
         name = str(fault["loc"][0])
         variable = f"{_PREFIX}{name.upper()}"
         place = "the command line" if name in given else variable if os.environ.get(variable) else _FILE
+        if name == "rule" and len(fault["loc"]) > 2:
+            name = f"{fault['loc'][2]} in rule {int(fault['loc'][1]) + 1}"
         if fault["type"] == "extra_forbidden":
             raise SettingsError(f"{place}: there is no setting called {name}") from None
         cause = fault["msg"].removeprefix("Value error, ")

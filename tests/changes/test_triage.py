@@ -6,6 +6,7 @@ import pytest
 
 from cyclebook.changes.alerts import Webhook
 from cyclebook.changes.levels import store_levels
+from cyclebook.changes.policy import USUAL
 from cyclebook.changes.triage import accept, triage
 from cyclebook.errors import CyclebookError
 from cyclebook.tables import CHANGED_SERIES, FILES, RUN_SUMMARIES
@@ -41,8 +42,8 @@ def watch(store, histories, late=0, hosts=None):
     ]
     store.tables.replace(RUN_SUMMARIES, [pa.Table.from_pylist(rows, RUN_SUMMARIES.schema)])
     today = night(max(map(len, histories.values())) - 1 + late)
-    store_levels(store, today, 0.02)
-    return triage(store, today)
+    store_levels(store, today, USUAL)
+    return triage(store, today, USUAL)
 
 
 def states(found):

@@ -4,6 +4,7 @@ import pyarrow as pa
 import pytest
 
 from cyclebook.changes.levels import store_levels
+from cyclebook.changes.policy import USUAL
 from cyclebook.store import Store
 from cyclebook.tables import (
     CHANGED_SERIES,
@@ -109,6 +110,6 @@ def fill(store):
         whole = [_DEFAULTS[table] | row for row in rows]
         store.tables.replace(table, [pa.Table.from_pylist(whole, table.schema)])
         if table is RUN_SUMMARIES:
-            store_levels(store, DAY, 0.02)
+            store_levels(store, DAY, USUAL)
 
     return fill

@@ -26,7 +26,8 @@ _GROUPED = f"""
 create temp table grouped as
     select day, run_id, {_SERIES},
         min(family) as family, list(distinct params) as all_params, min(device_source) as device_source,
-        min(build) as build, any_value(environment) as environment, any_value(tags) as tags,
+        min(build) as build, min(branch) as branch, min(build_time) as build_time,
+        any_value(environment) as environment, any_value(tags) as tags,
         min({{'file_sha256': file_sha256, 'position': position}}) as origin, min(measured_at) as measured_at,
         count(duration_s) as records, count(*) - count(duration_s) as failed,
         coalesce(sum(samples) filter (duration_s is not null), 0) as samples,

@@ -3,18 +3,18 @@
 -- A series that failed after three good runs in a row. The second failure confirms it.
 insert into signals by name
 with runs as (
-    select series_id, device, tool, day, run_id, run_at, records > 0 as is_timed,
+    select series_id, device, tool, day, run_id, run_at, turn, records > 0 as is_timed,
         count(*) filter (records > 0) over series as timed_so_far,
         count(*) filter (records > 0) over (partition by series_id) as timed_in_all,
         lag(run_id) over series as previous_run,
         count(*) filter (records > 0) over (series rows between 3 preceding and 1 preceding) as timed_just_before
-    from run_summaries
-    where series_id in (select series_id from run_summaries where records = 0)
-    window series as (partition by series_id order by run_at, day, run_id)
+    from history
+    where series_id in (select series_id from history where records = 0)
+    window series as (partition by series_id order by turn, day)
 ), streaks as (
-    select series_id, device, tool, min(day) as first_day, min(run_at) as started_at,
-        arg_min(previous_run, run_at) as last_good_run, arg_min(run_id, run_at) as first_bad_run,
-        list(day order by run_at)[2] as confirmed_on, any_value(timed_in_all) > timed_so_far as is_over
+    select series_id, device, tool, arg_min(day, turn) as first_day, arg_min(run_at, turn) as started_at,
+        arg_min(previous_run, turn) as last_good_run, arg_min(run_id, turn) as first_bad_run,
+        list(day order by turn)[2] as confirmed_on, any_value(timed_in_all) > timed_so_far as is_over
     from runs where not is_timed
     group by series_id, device, tool, timed_so_far
     having max(timed_just_before) = 3
@@ -24,16 +24,20 @@ select 'failing' as kind, if(confirmed_on is null, 'suspected', 'confirmed') as 
 from streaks, newest
 where confirmed_on is not null or not is_over;
 
+-- A rerun of an older build says nothing of the kernels that were added since, so it is no delivery.
 create temp table deliveries as
+with fresh as (
+    from history qualify placed_at is not distinct from max(placed_at) over (partition by device, tool order by day, run_at)
+)
 select device, tool, day, min(run_at) as run_at, arg_min(run_id, (run_at, run_id)) as run_id,
     row_number() over (partition by device, tool order by day) as night
-from run_summaries group by device, tool, day;
+from fresh group by device, tool, day;
 
 -- A kernel that ran on five nights in a row of its device and tool, and then not. The third night confirms it.
 insert into signals by name
 with seen as (
     select device, tool, kernel, night, min(series_id) as series_id, arg_min(summary.run_id, series_id) as last_good_run
-    from run_summaries as summary join deliveries using (device, tool, day)
+    from history as summary join deliveries using (device, tool, day)
     group by all
 ), gaps as (
     select *, lead(night) over kernels as back_on, night - lag(night, 4) over kernels as span
@@ -58,7 +62,7 @@ insert into signals by name
 with days as (
     select device, day, arg_max(run_id, (run_at, run_id)) as run_id, day - lag(day) over devices as wait,
         lead(day) over devices as back_on
-    from deliveries group by device, day
+    from run_summaries group by device, day
     window devices as (partition by device order by day)
 ), silences as (
     select *, max(wait) over recent::integer as usual_wait, count(*) over recent as delivered,

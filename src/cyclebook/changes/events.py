@@ -59,6 +59,9 @@ def describe(event: Event, note: str | None, newest_day: date) -> Row:
     timed = [member for member in standing or event.settled if member["time_lost_s"]]
     lost = sum(member["time_lost_s"] for member in timed)
     before = sum(member["time_lost_s"] / (member["ratio"] - 1) for member in timed)
+    untried = lead["untried_builds"] or []
+    mended = [] if standing else [member for member in event.settled if member["fixed_on"]]
+    last_fixed = max(mended, key=lambda member: member["fixed_on"], default={})
     copied = ("status", "kind", "device", "first_day", "started_at", "last_good_build", "first_bad_build")
     return {name: lead[name] for name in copied} | {
         "event_id": event.id,
@@ -70,6 +73,12 @@ def describe(event: Event, note: str | None, newest_day: date) -> Row:
         "also_changed": _also_changed(lead),
         "is_open": state in ("new", "ongoing") and lead["first_day"] >= newest_day - OPEN_FOR,
         "note": note,
+        "kernel_name": (standing or event.members)[0]["kernel"],
+        "is_machine_wide": 2 * sum(bool(member["is_shared"]) for member in event.settled) > len(event.settled),
+        "builds_between": len(untried),
+        "next_build": untried[len(untried) // 2] if untried and standing else None,
+        "fixed_on": last_fixed.get("fixed_on"),
+        "fixed_in_build": last_fixed.get("fixed_in_build"),
     }
 
 
@@ -94,6 +103,6 @@ def _also_changed(member: Row) -> str | None:
         for pair in (member["environments"], member["tags"], params)
         for before, after in [[dict(side or ()) for side in pair]]
         for name in sorted(before.keys() | after.keys())
-        if before.get(name) != after.get(name)
+        if before.get(name) != after.get(name) and name != "build_time"
     ]
     return ", ".join(differences) or None

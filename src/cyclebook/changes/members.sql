@@ -1,6 +1,6 @@
 -- Each signal with its series' names, and with what is known of the runs on either side of its start.
-with builds as (
-    select run_id, min(build) as build from run_summaries group by all
+with run_builds as (
+    select run_id, min(build) as build, min(placed_at) as placed_at from history group by all
 ), sides as (
     select series_id, run_id, kernel, family, workload, config, params, environment, tags, file_sha256, position
     from run_summaries semi join signals using (series_id)
@@ -9,10 +9,16 @@ select signals.*, after_s / before_s as ratio,
     good.kernel, good.family, good.workload, good.config,
     coalesce(bad.file_sha256, good.file_sha256) as file_sha256, coalesce(bad.position, good.position) as position,
     good_build.build as last_good_build, bad_build.build as first_bad_build,
+    fixed_build.build as fixed_in_build,
+    -- Builds that another device, tool or series has run.
+    (select list(build order by placed_at, build) from builds
+     where builds.placed_at > good_build.placed_at and builds.placed_at < bad_build.placed_at
+        and good_build.build is not null and bad_build.build is not null) as untried_builds,
     [good.environment, bad.environment] as environments, [good.tags, bad.tags] as tags, [good.params, bad.params] as params
 from signals
 left join sides as good on good.series_id = signals.series_id and good.run_id = last_good_run
 left join sides as bad on bad.series_id = signals.series_id and bad.run_id = first_bad_run
-left join builds as good_build on good_build.run_id = last_good_run
-left join builds as bad_build on bad_build.run_id = first_bad_run
+left join run_builds as good_build on good_build.run_id = last_good_run
+left join run_builds as bad_build on bad_build.run_id = first_bad_run
+left join run_builds as fixed_build on fixed_build.run_id = fixed_in_run
 order by status, abs(time_lost_s) desc nulls last, signals.series_id, started_at, signals.device

@@ -1,5 +1,5 @@
 -- What `speed.sql` and `absences.sql` share. Both add to `signals`: one row for each change of one series.
-create temp table newest as select max(day) as day from run_summaries;
+create temp table newest as select max(day) as day from history;
 
 create temp table signals (
     kind text, status text, series_id text, device text, tool text,
@@ -8,7 +8,7 @@ create temp table signals (
     earliest_at timestamptz, latest_at timestamptz,
     last_good_run text, first_bad_run text,
     before_s double, after_s double, time_lost_s double,
-    is_over boolean,
+    is_over boolean, fixed_on date, fixed_in_run text, is_shared boolean,
     -- Whether it was already confirmed before the newest night, and before the days that alerts cover.
     was_known boolean, is_old boolean
 );

@@ -4,7 +4,7 @@ with spans as (
     select *, coalesce(lag(run) over series, 0) as level_start, lead(run) over series as level_end
     from series_steps window series as (partition by series_id order by run)
 ), levels as (
-    select series_id, spans.run, status, was_known, is_old,
+    select series_id, spans.run, status, is_shared, was_known, is_old,
         median(median_s) filter (points.run < spans.run) as before_s,
         median(median_s) filter (points.run >= spans.run) as after_s,
         ln(after_s / before_s) as shift,
@@ -12,7 +12,7 @@ with spans as (
         any_value(runs) as runs
     from spans join points using (series_id)
     where points.run >= level_start and points.run < coalesce(level_end, runs)
-    group by series_id, spans.run, status, was_known, is_old
+    group by series_id, spans.run, status, is_shared, was_known, is_old
 ), undone as (
     -- The first later step that takes back three quarters of this one.
     select step.series_id, step.run, step.kind, step.before_s, min(later.run) as undone_at
@@ -31,16 +31,17 @@ with spans as (
     from levels anti join recoveries using (series_id, run)
     join points on points.series_id = levels.series_id and abs(points.run - levels.run) <= 1
     join points as doubtful on doubtful.series_id = levels.series_id and doubtful.run = least(points.run, levels.run)
-    join run_summaries as summary on summary.series_id = points.series_id and summary.run_id = points.run_id
+    join history as summary on summary.series_id = points.series_id and summary.run_id = points.run_id
     where points.run = levels.run or ln(doubtful.median_s / before_s) / shift between 0.25 and 0.75
 ), chosen as (
     from starts qualify row_number() over (partition by series_id, run order by votes desc, abs(start - run), start) = 1
 )
-select kind, status, chosen.series_id, chosen.device, chosen.tool, chosen.day as first_day, before_s, after_s,
-    bad.run_at as started_at, earliest.run_at as earliest_at, latest.run_at as latest_at,
+select chosen.kind, status, chosen.series_id, chosen.device, chosen.tool, chosen.day as first_day, chosen.before_s, after_s,
+    bad.run_at as started_at, least(earliest.run_at, earliest.placed_at) as earliest_at,
+    greatest(latest.run_at, bad.run_at) as latest_at,
     good.run_id as last_good_run, bad.run_id as first_bad_run,
-    (after_s - before_s) * summary.samples as time_lost_s,
-    exists (from undone where series_id = chosen.series_id and run = chosen.run) as is_over,
+    (after_s - chosen.before_s) * calls_in_a_run(summary.tool, summary.samples) as time_lost_s,
+    undone_at is not null as is_over, mended.day as fixed_on, mended.run_id as fixed_in_run, is_shared,
     chosen.was_known or last.day < newest.day - 1 as was_known,
     chosen.is_old or last.day < getvariable('alerts_from') as is_old
 from chosen
@@ -48,8 +49,10 @@ join points as bad on bad.series_id = chosen.series_id and bad.run = start
 join points as good on good.series_id = chosen.series_id and good.run = start - 1
 join points as earliest on earliest.series_id = chosen.series_id and earliest.run = greatest(start - 2, 0)
 join points as latest on latest.series_id = chosen.series_id and latest.run = least(start + 2, chosen.runs - 1)
-join points as last on last.series_id = chosen.series_id and last.run = chosen.runs - 1
+join (select series_id, max(day) as day from points group by all) as last on last.series_id = chosen.series_id
 join run_summaries as summary on summary.series_id = chosen.series_id and summary.run_id = bad.run_id
+left join undone on undone.series_id = chosen.series_id and undone.run = chosen.run
+left join points as mended on mended.series_id = chosen.series_id and mended.run = undone_at
 cross join newest
 -- A suspicion that no later run has tested for two weeks is dropped.
 where status = 'confirmed' or last.day >= newest.day - 14;

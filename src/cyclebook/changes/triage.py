@@ -9,6 +9,7 @@ import pyarrow as pa
 from cyclebook.changes.events import Row, describe, events_of, ranked
 from cyclebook.changes.ledger import Acceptance, acceptances, keep_identities
 from cyclebook.changes.levels import ALERT_DAYS, open_levels
+from cyclebook.changes.policy import Policy
 from cyclebook.errors import CyclebookError
 from cyclebook.store import Store
 from cyclebook.store.scripts import script
@@ -28,8 +29,13 @@ if TYPE_CHECKING:
 
 _WATCHED = """
 select device, tool, count(distinct judged.series_id) as judged,
-    count(distinct series_id) - count(distinct judged.series_id) as too_little_history, max(day) as last_day
-from run_summaries left join judged using (series_id) group by all order by all
+    count(distinct series_id) - count(distinct judged.series_id) as too_little_history, max(day) as last_day,
+    any_value(muted) as muted, any_value(median_detectable) as median_detectable
+from history left join judged using (series_id) left join (
+    select device, tool, count(*) filter (is_muted) as muted, median(detectable) as median_detectable
+    from series_levels group by all
+) using (device, tool)
+group by all order by all
 """
 
 
@@ -41,10 +47,10 @@ class Triage:
     watched: list[Row]
 
 
-def triage(store: Store, today: date) -> Triage:
+def triage(store: Store, today: date, policy: Policy) -> Triage:
     loaded = (FILES, RUN_SUMMARIES, SERIES_LEVELS, SERIES_STEPS)
     with store.objects.explained(), store.connect(tables=(), loaded=loaded) as connection:
-        members = _members(connection, today)
+        members = [one for one in _members(connection, today, policy) if not policy.is_muted(one)]
         watched = connection.sql(_WATCHED).to_arrow_table()
     events = events_of(members)
     keep_identities(store, events)
@@ -62,8 +68,8 @@ def triage(store: Store, today: date) -> Triage:
     return Triage(changes, is_news, watched.to_pylist())
 
 
-def _members(connection: "DuckDBPyConnection", today: date) -> list[Row]:
-    open_levels(connection)
+def _members(connection: "DuckDBPyConnection", today: date, policy: Policy) -> list[Row]:
+    open_levels(connection, policy)
     connection.execute("set variable today = ?", [today])
     connection.execute("set variable alerts_from = ?", [today - timedelta(ALERT_DAYS)])
     for name in ("runs", "speed", "absences"):

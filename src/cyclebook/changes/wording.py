@@ -7,9 +7,10 @@ from cyclebook.wording import clip, count, duration
 def what_happened(event: Row) -> str:
     if event["kind"] == "quiet":
         return f"went quiet when logs were due on {event['first_day']}"
-    subject = clip(event["kernel"], 80) + (
-        f" ({count(event['series'], 'series', 'series')})" if event["series"] > 1 else ""
-    )
+    # A template's arguments say little in one line. Any other name is more telling than its family.
+    name = event["kernel_name"] if "<" not in (event["kernel_name"] or "<") else event["kernel"]
+    subject = "the whole machine" if event["is_machine_wide"] else clip((name or "").partition("(")[0] or name, 80)
+    subject += f" ({count(event['series'], 'series', 'series')})" if event["series"] > 1 else ""
     if event["ratio"] is None:
         return f"{subject} {'began to fail' if event['kind'] == 'failing' else 'vanished'}"
     verb = "took" if event["state"] == "fixed" else "takes"
@@ -28,6 +29,18 @@ def since(event: Row) -> str:
     return f"{event['first_day']}, build {bad if good == bad else f'{good} → {bad}'}"
 
 
+def outlook(event: Row) -> str:
+    """When it was fixed, or which build would narrow it down. Empty if there is nothing to say."""
+    if event["fixed_on"]:
+        build = f", in build {clip(event['fixed_in_build'], 16)}" if event["fixed_in_build"] else ""
+        return f"Fixed on {event['fixed_on']}{build}"
+    if event["next_build"]:
+        return f"{count(event['builds_between'], 'build')} untried in between: run {clip(event['next_build'], 40)} next"
+    return ""
+
+
 def coverage(watched: list[Row]) -> str:
     judged, young = (sum(row[name] for row in watched) for name in ("judged", "too_little_history"))
-    return f"Series judged: {judged:,}. With too little history to judge (under six runs): {young:,}."
+    muted = sum(row["muted"] or 0 for row in watched)
+    told = f"Series judged: {judged:,}. With too little history to judge (under six runs): {young:,}."
+    return told + (f" Muted by a rule: {muted:,}." if muted else "")

@@ -80,6 +80,7 @@ def best(
 ) -> None:
     """Show the fastest valid configuration for each device and workload."""
     from cyclebook.changes.levels import find_levels
+    from cyclebook.changes.policy import Policy
     from cyclebook.devices.catalogue import load_catalogue
     from cyclebook.models.best import find_best, native_records
     from cyclebook.settings import load_settings
@@ -91,7 +92,7 @@ def best(
     device = device and load_catalogue(settings.devices).canonical(device)
     with opened.connect(tables=(), loaded=(RUN_SUMMARIES,)) as connection:
         # Not the stored levels, which a store lacks between its days being built and its next report.
-        find_levels(connection, date.today(), settings.smallest_effect)
+        find_levels(connection, date.today(), Policy.of(settings))
         find_best(connection)
         query = """from best_configurations
             where contains(kernel, ?) and device = coalesce(?, device) and tool = coalesce(?, tool)"""

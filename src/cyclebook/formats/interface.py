@@ -102,6 +102,8 @@ class Format:
     work_bounds: Mapping[str, Callable[..., Work | None]] = field(default_factory=dict, hash=False)
     # The column that a tuner can load again, for `cyclebook best --native`.
     native_column: Literal["record", "config"] | None = None
+    # The tool picks `samples` to fill a measuring time, so time lost and time shares count one call.
+    adaptive_samples: bool = False
 
     def __post_init__(self) -> None:
         for name, function in (*self.features.items(), *self.work_bounds.items()):

@@ -44,3 +44,7 @@ def _load(entry: EntryPoint) -> Format:
 
 def recognise(source: Source) -> Format | None:
     return next((log_format for log_format in formats().values() if log_format.recognises(source)), None)
+
+
+def adaptive_tools() -> list[str]:
+    return sorted({one.tool for one in formats().values() if one.adaptive_samples})

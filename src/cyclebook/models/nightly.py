@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from cyclebook import features
 from cyclebook.changes.levels import open_levels
+from cyclebook.changes.policy import USUAL, Policy
 from cyclebook.compute import Compute, InProcess
 from cyclebook.formats.registry import formats_of
 from cyclebook.models import registry
@@ -55,13 +56,13 @@ class Refit:
     reconsidered: list[dict[str, Any]]
 
 
-def refit(store: Store, compute: Compute) -> Refit:
+def refit(store: Store, compute: Compute, policy: Policy = USUAL) -> Refit:
     entries = registry.usable_entries(store)
     with (
         store.objects.explained(),
         store.connect(tables=(), loaded=(FILES, RUN_SUMMARIES, SERIES_LEVELS)) as connection,
     ):
-        open_levels(connection)
+        open_levels(connection, policy)
         latest_days = [day for (day,) in connection.sql("select distinct day from current_times").fetchall()]
         connection.register("features", store.tables.dataset(FEATURES, latest_days))
         connection.execute(script(__package__, "points"))

@@ -20,7 +20,7 @@ with learned as (
     select device, tool, family, count(*) as outdated_series from current_times where is_outdated group by all
 )
 select device, tool, family, checksum, coalesce(outdated_series, 0) as outdated_series
-from (select distinct device, tool, family from run_summaries)
+from (select distinct device, tool, family from history)
 left join learned using (device, tool, family)
 left join outdated using (device, tool, family)
 order by all;

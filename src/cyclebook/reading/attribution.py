@@ -12,7 +12,7 @@ from cyclebook.tables.columns import distinct, repeated, spread, with_columns
 from cyclebook.tables.declaration import INSTANT, TEXT, TEXT_MAP
 
 
-class Surroundings(msgspec.Struct, frozen=True):
+class Surroundings(msgspec.Struct, frozen=True, omit_defaults=True):
     """What is known of a log apart from its records: from its header, path, `run.toml` files and sidecars."""
 
     clues: Clues
@@ -21,10 +21,12 @@ class Surroundings(msgspec.Struct, frozen=True):
     environment: dict[str, str]
     started: datetime | None
     ceilings: dict[str, float]
+    branch: str | None = None
+    build_time: datetime | None = None
 
 
 def attribute(rows: pa.Table, surroundings: Surroundings, catalogue: Catalogue) -> tuple[pa.Table, list[str]]:
-    """The completed rows, and any conflicts over their device."""
+    """The completed rows, and notes on conflicts over their device and on what could not be used."""
     # A device's index says which it is only if a sidecar lists the devices.
     index = ["device_index"] if surroundings.clues.sidecar else []
     keys, codes = distinct(rows, ["device", "device_source", *index])
@@ -45,9 +47,17 @@ def attribute(rows: pa.Table, surroundings: Surroundings, catalogue: Catalogue) 
     completed = {
         "device": spread([naming.device for naming in names], TEXT, codes),
         "device_source": spread([naming.source for naming in names], TEXT, codes),
-        "build": repeated(pa.scalar(surroundings.build), len(rows)) if surroundings.build else rows["build"],
+        **{
+            name: repeated(pa.scalar(given, rows[name].type), len(rows))
+            for name in ("build", "branch", "build_time")
+            if (given := getattr(surroundings, name))
+        },
         "measured_at": pc.coalesce(rows["measured_at"], pa.scalar(surroundings.started, INSTANT)),
         "tags": constant_map(surroundings.tags),
         "environment": constant_map(surroundings.environment),
     }
-    return with_columns(rows, completed), [conflict for naming in names for conflict in naming.conflicts]
+    notes = [conflict for naming in names for conflict in naming.conflicts]
+    if "build_time" in surroundings.tags and not surroundings.build_time:
+        written = surroundings.tags["build_time"]
+        notes.append(f"build_time in run.toml, {written!r:.60}, is no date and time, so it was not used")
+    return with_columns(rows, completed), notes

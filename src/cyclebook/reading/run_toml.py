@@ -3,6 +3,7 @@
 import datetime
 import tomllib
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,21 @@ class RunToml(msgspec.Struct, frozen=True, omit_defaults=True):
     date: datetime.date | None = None
     tags: dict[str, str] = {}
     table: dict[str, Any] = {}
+
+    # These two are read from the tags, where programs have always found them.
+    @property
+    def branch(self) -> str | None:
+        return self.tags.get("branch", "").removeprefix("refs/heads/") or None
+
+    def build_time(self, zone: datetime.tzinfo) -> datetime.datetime | None:
+        """From ISO 8601 or Unix seconds, as git's %cI, %ci and %ct print it."""
+        written = self.tags.get("build_time", "")
+        with suppress(ValueError, OverflowError):
+            if written.isdecimal() and len(written) == 10:
+                return datetime.datetime.fromtimestamp(int(written), datetime.UTC)
+            time = datetime.datetime.fromisoformat(written)
+            return time.replace(tzinfo=time.tzinfo or zone).astimezone(datetime.UTC)
+        return None
 
 
 def read_run_toml(path: Path) -> RunToml:

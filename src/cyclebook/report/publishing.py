@@ -9,6 +9,7 @@ from typing import Any
 
 import msgspec
 
+from cyclebook.changes.policy import USUAL, Policy
 from cyclebook.devices.catalogue import Catalogue, load_catalogue
 from cyclebook.report.page import render_page
 from cyclebook.report.queries import Queries
@@ -33,9 +34,10 @@ def publish(
     data_docs: Path | None,
     catalogue: Catalogue | None = None,
     unbuilt: Sequence[date] = (),
+    policy: Policy = USUAL,
 ) -> Published:
     """Reports on the store as it stands, in `reports/DAY/` and `reports/latest/`."""
-    with Queries(store, day, catalogue or load_catalogue(), unbuilt) as queries:
+    with Queries(store, day, catalogue or load_catalogue(), unbuilt, policy) as queries:
         simulated = queries.one("simulation")["simulated"]
         sections = [build(queries) for build in SECTIONS]
     summary = msgspec.to_builtins(

@@ -6,6 +6,7 @@ from datetime import date
 from typing import Any, Self
 
 from cyclebook.changes.levels import open_levels
+from cyclebook.changes.policy import Policy
 from cyclebook.devices.catalogue import Catalogue
 from cyclebook.models.best import find_best
 from cyclebook.store import Store
@@ -26,14 +27,14 @@ class Rows:
 
 
 class Queries:
-    def __init__(self, store: Store, day: date, catalogue: Catalogue, unbuilt: Sequence[date]) -> None:
+    def __init__(self, store: Store, day: date, catalogue: Catalogue, unbuilt: Sequence[date], policy: Policy) -> None:
         self.day = day
         self.catalogue = catalogue
         # Days that were collected, and that the tables do not hold in full.
         self.unbuilt = unbuilt
         self._store = store
         self._connection = store.connect(tables=(), loaded=_READ_WHOLE)
-        open_levels(self._connection)
+        open_levels(self._connection, policy)
         find_best(self._connection)
         self.run("shared.sql")
 

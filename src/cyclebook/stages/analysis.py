@@ -4,11 +4,12 @@ from dataclasses import dataclass, fields
 from datetime import date, datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 from zoneinfo import ZoneInfo
 
+from cyclebook.changes.policy import Policy
 from cyclebook.devices.catalogue import Catalogue, load_catalogue
-from cyclebook.settings import Settings
+from cyclebook.settings import Rule, Settings
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,8 @@ class Analysis:
     smallest_effect: float
     parse_timeout_s: float
     reject_share: float
+    branches: list[str]
+    rule: list[dict[str, Any]]
 
     @classmethod
     def of(cls, settings: Settings) -> Self:
@@ -32,6 +35,10 @@ class Analysis:
     @cached_property
     def catalogue(self) -> Catalogue:
         return load_catalogue(Path(self.devices) if self.devices else None)
+
+    @property
+    def policy(self) -> Policy:
+        return Policy(self.smallest_effect, self.branches, [Rule(**rule) for rule in self.rule])
 
     def today(self) -> date:
         return datetime.now(self.zone).date()

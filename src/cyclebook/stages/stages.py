@@ -115,12 +115,12 @@ class Stages:
 
     def find_levels(self) -> Levels:
         with self._whole_history("series_levels"):
-            return store_levels(self.store, self.analysis.today(), self.analysis.smallest_effect)
+            return store_levels(self.store, self.analysis.today(), self.analysis.policy)
 
     def find_changes(self, webhook: Webhook, report_link: str) -> Triage:
         """Alerts are queued before the stage counts as done, so that none is lost to a kill."""
         with self._whole_history("changes", reads_levels=True):
-            found = triage(self.store, self.analysis.today())
+            found = triage(self.store, self.analysis.today(), self.analysis.policy)
             webhook.announce(self.store, found.news, report_link)
         return found
 
@@ -128,7 +128,7 @@ class Stages:
         from cyclebook.models.nightly import refit
 
         with self._whole_history("cost_models", reads_levels=True):
-            return refit(self.store, self.compute)
+            return refit(self.store, self.compute, self.analysis.policy)
 
     def render_data_docs(self, render: Callable[[list[str], Path], None]) -> int:
         """Gives the number of validation results that they show."""
@@ -145,7 +145,8 @@ class Stages:
             validation_results.stored_site(self.store) as site,
         ):
             unbuilt = staleness.unbuilt_days(stamps)
-            return publish(self.store, self.analysis.today(), site, self.analysis.catalogue, unbuilt)
+            analysis = self.analysis
+            return publish(self.store, analysis.today(), site, analysis.catalogue, unbuilt, analysis.policy)
 
     def mark_stale(self, first: date, last: date) -> None:
         with self.store.locked():

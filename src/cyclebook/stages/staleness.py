@@ -63,6 +63,7 @@ def summary_sources(measured: Mapping[date, str]) -> dict[date, str]:
 
 def whole_source(stage: str, stamps: Stamps, analysis: Analysis) -> str:
     sources: list[object] = [code_version(stage), sorted(stamps.summarised.items()), analysis.smallest_effect]
+    sources += [analysis.branches, analysis.rule]
     if stage in ("series_levels", "changes", "report"):
         # A night with no logs is news too. By the clock, it would be published before they were looked for.
         sources.append(stamps.planned_on)

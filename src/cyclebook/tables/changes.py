@@ -22,6 +22,7 @@ SERIES_STEPS = Table(
         Column("run", INTEGER, "The first run at the new level, among the series' timed runs, from 0."),
         _RATIO,
         _STATUS,
+        Column("is_shared", FLAG, "Whether it is the series' part of a shift of its whole machine."),
         Column("was_known", FLAG, "Whether it was confirmed without the series' newest day."),
         Column("is_old", FLAG, "Whether it was confirmed without the last seven days."),
     ),
@@ -34,7 +35,7 @@ SERIES_LEVELS = Table(
         *RUN_SUMMARIES.pick(
             "series_id", "device", "tool", "family", "kernel", "workload", "config", "params"
         ),
-        Column("last_day", DAY, "The day of its latest timed run."),
+        Column("last_day", DAY, "The day of its last timed run, in the order of builds."),
         *RUN_SUMMARIES.pick("run_id", "run_at", "build", "file_sha256", "position"),
         Column("latest_s", NUMBER, "Its time in that run."),
         Column("level_s", NUMBER, "The median of its runs since its last confirmed step."),
@@ -42,6 +43,8 @@ SERIES_LEVELS = Table(
         Column("runs_used", INTEGER, "How many runs that median is of."),
         Column("is_outdated", FLAG, "Whether its kernel's speed has changed since it last ran."),
         Column("is_failing", FLAG, "Whether it has failed since it was last timed."),
+        Column("detectable", NUMBER, "The smallest lasting change that it could reveal: 0.05 is 5%. Null if it is not judged."),
+        Column("is_muted", FLAG, "Whether a rule keeps it out of events. Null if it is not judged."),
     ),
 )
 
@@ -70,6 +73,12 @@ CHANGES = Table(
         ),
         Column("is_open", FLAG, "New or ongoing, and begun within 90 days of the newest run."),
         Column("note", TEXT, "Why it was accepted."),
+        Column("kernel_name", TEXT, "The full name of the kernel that lost the most time."),
+        Column("is_machine_wide", FLAG, "Whether it is a shift that the machine's series share."),
+        Column("builds_between", INTEGER, "Known builds between the last good and the first bad that it has not run."),
+        Column("next_build", TEXT, "The middle one of those: run it to halve the range."),
+        Column("fixed_on", DAY, "For a change of speed that is fixed, the day of the run that ended it."),
+        Column("fixed_in_build", TEXT, "That run's build."),
     ),
 )
 
@@ -100,5 +109,7 @@ WATCHED = Table(
         Column("judged", INTEGER, "Series with six timed runs or more."),
         Column("too_little_history", INTEGER, "Series with fewer."),
         Column("last_day", DAY, "The day of its newest run."),
+        Column("muted", INTEGER, "Judged series that a rule keeps out of events."),
+        Column("median_detectable", NUMBER, "The median of its series' `detectable`."),
     ),
 )

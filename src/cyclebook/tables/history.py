@@ -59,6 +59,8 @@ MEASUREMENTS = Table(
         Column("start_ns", INTEGER, "The launch's start on the profiler's own clock. It is no date."),
         Column("metrics", NUMBER_MAP, "Counters, and every other number that the run produced."),
         Column("record", TEXT, "A tuner's own text for the trial, or the text of a malformed record."),
+        Column("branch", TEXT, "The build's branch, from the log or a `run.toml`."),
+        Column("build_time", INSTANT, "The time of the build's commit, from the log or a `run.toml`."),
     ),
 )
 
@@ -145,6 +147,7 @@ RUN_SUMMARIES = Table(
         Column("min_s", NUMBER, "The fastest launch or repeat."),
         Column("max_s", NUMBER, "The slowest launch or repeat."),
         Column("total_s", NUMBER, "Time on the device: the sum of `duration_s * samples`."),
+        *MEASUREMENTS.pick("branch", "build_time"),
     ),
 )
 

@@ -171,4 +171,5 @@ FORMAT = Format(
     made_by="PROGRAM --benchmark_out=results.json --benchmark_out_format=json",
     recognises=_recognises,
     parse=_parse,
+    adaptive_samples=True,
 )

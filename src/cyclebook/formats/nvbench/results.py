@@ -166,5 +166,6 @@ FORMAT = Format(
     made_by="PROGRAM --json results.json",
     recognises=_recognises,
     parse=_parse,
+    adaptive_samples=True,
     unnamed_device="unnamed NVIDIA GPU",
 )

@@ -48,6 +48,7 @@ def _in_words(event: Row) -> Row:
         "what": wording.what_happened(event),
         "cost": wording.cost(event),
         "since": wording.since(event),
+        "outlook": wording.outlook(event),
         "is_bad": event["is_open"] and event["kind"] != "faster",
     }
 
