@@ -1,6 +1,6 @@
 """Finds where series of timings changed level: suspected at once, and confirmed when the change persists."""
 
-from math import log1p
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +18,13 @@ _CELLS_AT_ONCE = 200_000
 SCHEMA = pa.schema({"series": pa.int64(), "run": pa.int64(), "ratio": pa.float64(), "status": pa.string()})
 
 
+class Detection(NamedTuple):
+    # SCHEMA's columns and `is_shared`: the step is the series' part of a shift of the whole machine.
+    changes: pa.Table
+    # The smallest lasting change that each series could confirm in ten runs. NaN if it is not judged.
+    detectable: Numbers
+
+
 def detect_changes(seconds: ArrayLike, *, smallest_effect: float = SMALLEST_EFFECT) -> pa.Table:
     """The changes in `seconds[run, series]` (oldest first, NaN for gaps), as of its last run.
 
@@ -28,17 +35,24 @@ def detect_changes(seconds: ArrayLike, *, smallest_effect: float = SMALLEST_EFFE
     history = np.asarray(seconds, float)
     if history.ndim != 2:
         raise ValueError(f"seconds must be an array [run, series], but has {history.ndim} dimensions")
-    width = max(1, _CELLS_AT_ONCE // max(len(history), 1))
-    found = [
-        part
-        for first in range(0, history.shape[1], width)
-        for part in _detect(history[:, first : first + width].T, first, log1p(smallest_effect))
-    ]
+    return detect(history, smallest_effect).changes.select(SCHEMA.names)
+
+
+def detect(seconds: Numbers, smallest_effect: float | Numbers) -> Detection:
+    """As `detect_changes`. An array of smallest effects gives each series its own."""
+    least = np.broadcast_to(np.log1p(smallest_effect), seconds.shape[1])
+    detectable = np.full(len(least), np.nan)
+    width = max(1, _CELLS_AT_ONCE // max(len(seconds), 1))
+    found = []
+    for first in range(0, len(least), width):
+        part = slice(first, first + width)
+        found += _detect(seconds[:, part].T, first, least[part], detectable[part])
     changes = pa.concat_tables([SCHEMA.empty_table(), *found])
-    return changes.sort_by([("series", "ascending"), ("run", "ascending")])
+    changes = changes.append_column("is_shared", pa.array(np.zeros(len(changes), bool)))
+    return Detection(changes.sort_by([("series", "ascending"), ("run", "ascending")]), detectable)
 
 
-def _detect(history: Numbers, first_series: int, least_shift: float) -> list[pa.Table]:
+def _detect(history: Numbers, first_series: int, least_shift: Numbers, detectable: Numbers) -> list[pa.Table]:
     def rows(series: Indices, run: Indices | None, shift: Numbers | None, status: str) -> pa.Table:
         unknown = pa.nulls(len(series))
         ratio = unknown if shift is None else np.exp(shift)
@@ -62,6 +76,8 @@ def _detect(history: Numbers, first_series: int, least_shift: float) -> list[pa.
     values = np.log(np.take_along_axis(np.where(timed, history, np.nan)[judged], runs, axis=1))
     values -= values[:, :1]
     noise = rough_noise(values, counts)
+    least_shift = least_shift[judged]
+    detectable[judged] = np.expm1(np.maximum(2 * noise, least_shift))
     segments = Segments(without_spikes(values, counts, noise), counts)
     segments.propose(noise)
     segments.settle()
@@ -81,14 +97,14 @@ def _threshold(freedom: Numbers, chance: float) -> Numbers:
     return np.asarray(-stdtrit(values, chance / 2)[place])
 
 
-def _confirm(segments: Segments, least_shift: float) -> tuple[Indices, Indices, Numbers]:
+def _confirm(segments: Segments, least_shift: Numbers) -> tuple[Indices, Indices, Numbers]:
     """Removes each series' weakest cut until all that are left are both certain and large enough."""
     while True:
         series, start, cut, end = segments.inner_cuts()
         shift, strength = segments.contrast(series, start, cut, end)
         squares, freedom = segments.noise()
         needed = (_threshold(freedom, _CONFIRMING_CHANCE) * np.sqrt(squares / freedom))[series]
-        failing = np.flatnonzero((strength < needed) | (np.abs(shift) < least_shift - 1e-12))
+        failing = np.flatnonzero((strength < needed) | (np.abs(shift) < least_shift[series] - 1e-12))
         if not len(failing):
             return series, cut, shift
         by_strength = failing[np.argsort(strength[failing])]
@@ -97,7 +113,7 @@ def _confirm(segments: Segments, least_shift: float) -> tuple[Indices, Indices, 
         segments.settle()
 
 
-def _suspect(segments: Segments, values: Numbers, least_shift: float) -> tuple[Indices, Indices, Numbers]:
+def _suspect(segments: Segments, values: Numbers, least_shift: Numbers) -> tuple[Indices, Indices, Numbers]:
     """Tests the last few runs, spikes and all, against the level that they follow."""
     everyone, end = np.arange(len(values)), segments.counts
     start = np.zeros_like(end)
