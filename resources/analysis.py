@@ -22,6 +22,7 @@ class AnalysisResource(dg.ConfigurableResource["AnalysisResource"]):
     smallest_effect: float = Field(description="The least change in speed that counts.")
     parse_timeout_s: float = Field(description="How long a parser may take for each 100 MB.")
     reject_share: float = Field(description="The least share of rejects that can be unusual.")
+    clock: str = Field(description="Which of Google Benchmark's times counts.")
     branches: list[str] = Field(description="Those that raise events and teach models.")
     rule: list[RuleConfig] = Field(description="Muted kernels, and kernels' own thresholds.")
 

@@ -133,21 +133,24 @@ class S3Server:
 
 @contextmanager
 def webhook_server():
-    """Keeps the JSON that it is sent in `received`, unless its `status` is an error."""
+    """Keeps the JSON that it is sent in `received`, unless it has an error `status` or `waits`."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            if server.status == 200:
+            wait = server.waits.pop(0) if server.waits else None
+            if server.status == 200 and not wait:
                 server.received.append(body)
-            self.send_response(server.status)
+            self.send_response(429 if wait else server.status)
+            if wait:
+                self.send_header("Retry-After", wait)
             self.end_headers()
 
         def log_message(self, *_):
             pass
 
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.received, server.status = [], 200
+        server.received, server.status, server.waits = [], 200, []
         server.url = f"http://127.0.0.1:{server.server_port}/hooks/dummy-token"
         Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         try:

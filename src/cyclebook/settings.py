@@ -3,7 +3,7 @@
 import os
 import tomllib
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 from zoneinfo import available_timezones
 
 from pydantic import BaseModel, Field, FilePath, SecretStr, ValidationError, field_validator
@@ -50,9 +50,15 @@ class Settings(BaseSettings):
         0.02, ge=0, le=10, description="The least change in speed that counts: 0.02 is 2%."
     )
     branches: list[str] = Field(
-        list(WATCHED_BRANCHES), description="Those that raise events and teach models, with runs that name none."
+        list(WATCHED_BRANCHES),
+        description="Those that raise events and teach models, with runs that name none.",
     )
-    rule: list[Rule] = Field([], description="Mutes kernels or sets their thresholds: see [Rules](changes.md#rules).")
+    rule: list[Rule] = Field(
+        [], description="Mutes kernels or sets their thresholds: see [Rules](changes.md#rules)."
+    )
+    clock: Literal["real_time", "cpu_time"] = Field(
+        "real_time", description="Which of Google Benchmark's times counts."
+    )
     workers: int | None = Field(
         None, ge=1, description="Local worker processes. By default one a core, up to 8."
     )

@@ -15,6 +15,7 @@ from typer.testing import CliRunner
 
 from cyclebook.changes.comparison import compare_sides, crosses
 from cyclebook.changes.comparison_text import markdown
+from cyclebook.changes.policy import USUAL, Policy
 from cyclebook.changes.sides import Side, Sides
 from cyclebook.cli import app
 from cyclebook.errors import CyclebookError
@@ -44,7 +45,7 @@ def side(seconds, kernel=None, summarised=False):
         extra["samples"] = np.full(len(extra["min_s"]), seconds.shape[2])
         seconds = seconds.mean(2, keepdims=True)
     series, run, launch = (index.ravel() for index in np.indices(seconds.shape))
-    same = {"device": "d", "tool": "t", "workload": "{}", "config": "{}", "samples": 1}
+    same = {"device": "d", "tool": "t", "workload": "{}", "config": "{}", "samples": 1, "family": "f"}
     columns = {name: pa.repeat(value, seconds.size) for name, value in same.items()}
     columns |= dict.fromkeys(("min_s", "max_s"), pa.nulls(seconds.size, pa.float64()))
     columns |= {"kernel": [kernel or str(number) for number in series], "run_id": run, "position": launch}
@@ -52,7 +53,7 @@ def side(seconds, kernel=None, summarised=False):
 
 
 def one(before, after, smallest_effect=0.02):
-    return compare_sides(side([before]), side([after]), smallest_effect).rows[0]
+    return compare_sides(side([before]), side([after]), Policy(smallest_effect)).rows[0]
 
 
 def test_two_runs_a_side_use_students_t():
@@ -103,7 +104,7 @@ def test_intervals_cover_a_simulated_ratio(runs, launches, warm_up, basis):
         seconds[:, :, 0] *= warm_up
         return side(seconds, summarised=basis == "min and max")
 
-    rows = compare_sides(simulated(1), simulated(1.1), 0.02).rows
+    rows = compare_sides(simulated(1), simulated(1.1), USUAL).rows
     covered = np.mean([row["ratio_low"] <= 1.1 <= row["ratio_high"] for row in rows])
     print(f"{runs} runs of {launches} ({basis}), warm-up ×{warm_up}: {covered:.1%}")
     assert {row["basis"] for row in rows} == {basis}
@@ -115,7 +116,7 @@ def test_real_repeats_are_quiet(corpus, logs):
     paths = [str(path) for path in sorted(corpus.glob(f"rocprof_v1/{logs}")) if path.stat().st_size > 1000]
     sides = Sides(load_settings(), None).find(paths)
     pairs = combinations(sides, 2) if len(sides) < 4 else pairwise(sides)
-    verdicts = [row["verdict"] for pair in pairs for row in compare_sides(*pair, 0.02).rows]
+    verdicts = [row["verdict"] for pair in pairs for row in compare_sides(*pair, USUAL).rows]
     print(len(sides), {verdict: verdicts.count(verdict) for verdict in set(verdicts)})
     assert verdicts.count("slower") + verdicts.count("faster") <= len(verdicts) * 0.05
     assert verdicts.count("similar") >= len(verdicts) * 0.8 > 0
@@ -212,7 +213,7 @@ def test_files_load_neither_dagster_nor_gx(farm):
 def test_text_from_logs_stays_text_in_markdown(name):
     before, after = side([[[1.0]]], name), side([[[2.0]]], name)
     after.notes.append(name)
-    tokens = MarkdownIt().enable("table").parse(markdown(compare_sides(before, after, 0.02)))
+    tokens = MarkdownIt().enable("table").parse(markdown(compare_sides(before, after, USUAL)))
     inline = [child for token in tokens for child in token.children or ()]
     line = name.replace("\n", " ")
     assert {token.type for token in inline} == {"text", "code_inline"}

@@ -1,9 +1,11 @@
 from datetime import UTC, date, datetime, time, timedelta
+from types import SimpleNamespace
 
 import numpy as np
 import pyarrow as pa
 import pytest
 
+from cyclebook.changes import alerts
 from cyclebook.changes.alerts import Webhook
 from cyclebook.changes.levels import store_levels
 from cyclebook.changes.policy import USUAL
@@ -163,3 +165,20 @@ def test_an_alert_waits_for_a_webhook_that_is_down_and_is_sent_once(store, hook,
     [message] = hook.received
     assert message["text"].startswith("card: &lt;!channel&gt; &amp; @\u200bhere&lt;T&gt; takes 50.0% longer")
     assert "build b9 → b10, +5 ms a run" in message["text"]
+
+
+def test_a_nights_events_are_one_message_and_retry_after_is_honoured(store, hook, monkeypatch):
+    slept = []
+    monkeypatch.setattr(alerts, "time", SimpleNamespace(time=alerts.time.time, sleep=slept.append))
+    webhook = Webhook(hook.url)
+    news = watch(store, {f"gpu{n}:op_{n}": [1] * 10 + [1.5] * 3 for n in range(3)}).news
+    webhook.announce(store, news, "the-link")
+    hook.waits = ["7", "3600"]
+    assert (webhook.deliver(store), slept) == (3, [7])
+    assert (webhook.deliver(store), hook.received) == (3, [])
+
+    later = alerts.time.time() + 3601
+    monkeypatch.setattr(alerts, "time", SimpleNamespace(time=lambda: later))
+    assert webhook.deliver(store) == 0
+    [message] = hook.received
+    assert [message["text"].count(part) for part in ("takes 50.0% longer", "op_2", "the-link")] == [3, 1, 1]

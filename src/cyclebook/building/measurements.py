@@ -13,6 +13,7 @@ from cyclebook.devices.catalogue import Catalogue
 from cyclebook.planning.digests import parsed_rows
 from cyclebook.planning.planned import PlannedFile
 from cyclebook.reading.attribution import attribute
+from cyclebook.reading.clocks import timed_by
 from cyclebook.store import Store
 from cyclebook.tables import FILES, RECORDS, Table
 from cyclebook.tables.columns import repeated, with_columns
@@ -67,7 +68,7 @@ class _Account:
 
 
 def measure(
-    store: Store, catalogue: Catalogue, validator: Validator, days: dict[date, list[PlannedFile]]
+    store: Store, catalogue: Catalogue, clock: str, validator: Validator, days: dict[date, list[PlannedFile]]
 ) -> tuple[dict[date, Measured], list[str]]:
     """Replaces these days in one commit a table. Gives each day's totals, and the validator's evidence."""
     accounts = [_Account(file) for files in days.values() for file in files]
@@ -75,7 +76,7 @@ def measure(
 
     def judged() -> Iterator[pa.Table]:
         for batch in _batches(store, catalogue, accounts):
-            rows = pa.concat_tables(part for _, part in batch)
+            rows = pa.concat_tables(timed_by(part, clock) for _, part in batch)
             verdict = validator.judge(rows, catalogue)
             rows = with_columns(rows, {"rule": verdict.rule, "reason": verdict.reason})
             evidence.append(verdict.evidence)

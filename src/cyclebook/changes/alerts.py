@@ -2,8 +2,10 @@
 
 import html
 import logging
+import time
 from contextlib import suppress
 from dataclasses import dataclass, field
+from email.utils import parsedate_to_datetime
 from http.client import HTTPException
 from typing import Self
 from urllib.error import HTTPError
@@ -19,7 +21,13 @@ from cyclebook.store import Store
 
 _OUTBOX = "triage/outbox"
 _SENT = "triage/sent"
+_NOT_BEFORE = "triage/not_before"
 _TIMEOUT_S = 10
+_TRIES = 3
+# A longer wait is left to a later run.
+_LONGEST_WAIT_S = 60
+# Slack cuts a message off at 40,000 characters.
+_MOST_IN_A_MESSAGE = 20
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +43,7 @@ class Webhook:
 
     def tell(self, text: str) -> bool:
         """Sends a message at once, and says whether the webhook took it."""
-        return bool(self.url) and self._post(text)
+        return bool(self.url) and self._post(text) is None
 
     def announce(self, store: Store, events: list[Row], report_link: str) -> None:
         for event in events:
@@ -43,6 +51,7 @@ class Webhook:
                 f"{event['device']}: {wording.what_happened(event)}",
                 ", ".join(filter(None, [f"Since {wording.since(event)}", wording.cost(event)])),
                 event["also_changed"] and f"Also changed: {event['also_changed']}",
+                wording.outlook(event),
                 f"If it is expected: cyclebook accept {event['event_id']} --note WHY",
                 report_link,
             ]
@@ -51,39 +60,68 @@ class Webhook:
     def announce_failure(self, store_location: str, run_id: str, cause: str) -> None:
         text = f"A cyclebook run failed ({run_id}): {cause[:500]}"
         # Straight out if it can be, since the store may be what is broken.
-        if self.url and not self._post(text):
+        if self.url and not self.tell(text):
             with suppress(StorageError):
                 self._queue(Store(store_location), f"failure-{run_id}", text)
 
     def deliver(self, store: Store) -> int:
-        """Sends what is waiting, and says how much still is."""
-        if not self.url or not store.objects.list(_OUTBOX):
+        """Sends all that is waiting as one message, and says how many alerts still wait."""
+        objects = store.objects
+        if not self.url or not objects.list(_OUTBOX):
             return 0
         with store.locked():
-            waiting = sorted(store.objects.list(_OUTBOX), key=lambda entry: entry.modified)
-            for done, entry in enumerate(waiting):
-                receipt = entry.key.replace(_OUTBOX, _SENT)
-                if not store.objects.exists(receipt):
-                    if not self._post((store.objects.get(entry.key) or b"").decode()):
-                        return len(waiting) - done
-                    store.objects.put(receipt, b"")
-                store.objects.delete(entry.key)
+            queued = [entry.key for entry in sorted(objects.list(_OUTBOX), key=lambda entry: entry.modified)]
+            unsent = [key for key in queued if not objects.exists(key.replace(_OUTBOX, _SENT))]
+            if time.time() < float(objects.get(_NOT_BEFORE) or 0):
+                return len(unsent)
+            texts = [(objects.get(key) or b"").decode() for key in unsent]
+            if texts and (wait_s := self._post(_as_one(texts))) is not None:
+                objects.put(_NOT_BEFORE, str(time.time() + wait_s).encode())
+                return len(unsent)
+            for key in unsent:
+                objects.put(key.replace(_OUTBOX, _SENT), b"")
+            objects.delete(*queued)
         return 0
 
     def _queue(self, store: Store, name: str, text: str) -> None:
         if self.url and not store.objects.exists(f"{_SENT}/{name}"):
             store.objects.create(f"{_OUTBOX}/{name}", text.encode())
 
-    def _post(self, text: str) -> bool:
+    def _post(self, text: str) -> float | None:
+        """None if the webhook took it, or else the seconds that it asks to be left alone."""
         # Text from logs must not become a link, formatting or a mention.
         inert = html.escape(text, quote=False).replace("@", "@\u200b")
         body = msgspec.json.encode({"text": inert, "mrkdwn": False, "unfurl_links": False})
-        try:
-            with urlopen(
-                Request(str(self.url), body, {"Content-Type": "application/json"}), timeout=_TIMEOUT_S
-            ):
-                return True
-        except (OSError, HTTPException, ValueError) as error:
-            cause = f"it answered {error.code}" if isinstance(error, HTTPError) else "it cannot be reached"
-            log.warning("The webhook did not take an alert: %s. The next run tries again.", cause)
-            return False
+        for tries_left in reversed(range(_TRIES)):
+            try:
+                with urlopen(
+                    Request(str(self.url), body, {"Content-Type": "application/json"}), timeout=_TIMEOUT_S
+                ):
+                    return None
+            except HTTPError as error:
+                cause, wait_s = f"it answered {error.code}", _asked_wait_s(error)
+            except (OSError, HTTPException, ValueError):
+                cause, wait_s = "it cannot be reached", 0
+            if not (tries_left and 0 < wait_s <= _LONGEST_WAIT_S):
+                break
+            time.sleep(wait_s)
+        log.warning("The webhook did not take an alert: %s. A later run tries again.", cause)
+        return wait_s
+
+
+def _asked_wait_s(error: HTTPError) -> float:
+    """Retry-After holds seconds or a date. No more than a day is believed."""
+    asked = error.headers.get("Retry-After", "").strip()
+    with suppress(ValueError):
+        wait_s = float(asked) if asked.isdecimal() else parsedate_to_datetime(asked).timestamp() - time.time()
+        return min(max(wait_s, 0.1), 86_400)
+    return 1 if error.code == 429 else 0
+
+
+def _as_one(texts: list[str]) -> str:
+    """Each event's text ends with the link to the report, which is given once."""
+    *earlier, last = texts[:_MOST_IN_A_MESSAGE]
+    link = "\n" + last.rpartition("\n")[2]
+    rest = len(texts) - _MOST_IN_A_MESSAGE
+    more = [f"And {rest:,} more: see `cyclebook changes`."] if rest > 0 else []
+    return "\n\n".join([*(text.removesuffix(link) for text in earlier), last, *more])

@@ -1,17 +1,25 @@
 """Compares the records of two sides, series by series."""
 
 from dataclasses import dataclass
+from functools import reduce
 from math import log, log1p
+from operator import and_
 
 import duckdb
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from cyclebook.changes.events import Row
 from cyclebook.changes.intervals import Interval, interval
-from cyclebook.changes.sides import Side
+from cyclebook.changes.matching import POOLED, Match, matched
+from cyclebook.changes.policy import Policy
+from cyclebook.changes.reasons import explain
+from cyclebook.changes.sides import COLUMNS, Side
 from cyclebook.errors import CyclebookError
+from cyclebook.formats.registry import adaptive_tools
 from cyclebook.store.scripts import script
 from cyclebook.tables import SERIES_KEY
+from cyclebook.tables.columns import distinct, repeated, with_columns
 from cyclebook.wording import clip, count
 
 # Worst first.
@@ -33,9 +41,11 @@ SCHEMA = pa.schema(
     | dict.fromkeys(("before_s", "after_s", "ratio", "ratio_low", "ratio_high", "time_lost_s"), pa.float64())
     | {"basis": pa.string()}
     | dict.fromkeys(("repeats_before", "repeats_after", "failed_before", "failed_after"), pa.int64())
+    | {"matched_by": pa.string(), "is_muted": pa.bool_(), "why": pa.string()}
 )
 # So that a slowdown of exactly 10% is not "more than 10%" by rounding.
 _ROUNDING = 1e-12
+_MOST_EXPLAINED = 30
 
 Series = dict[tuple[str | None, ...], Row]
 
@@ -49,36 +59,76 @@ class Comparison:
     notes: list[str]
 
 
-def compare_sides(before: Side, after: Side, smallest_effect: float) -> Comparison:
-    old, new = _series(before.records), _series(after.records)
+def compare_sides(before: Side, after: Side, policy: Policy, match: Match = "series") -> Comparison:
+    """Each row gets a `why` if the sides were read with their details."""
     notes = [
         f"{label}: {note}" for label, side in (("Before", before), ("After", after)) for note in side.notes
     ]
-    old_devices, new_devices = ({key[0] for key in side} for side in (old, new))
+    records = [before.records, after.records]
+    old_devices, new_devices = (set(rows["device"].unique().to_pylist()) for rows in records)
+    judged_as = {}
     if len(old_devices) == len(new_devices) == 1 and old_devices != new_devices:
-        both = f"{old_devices.pop()} → {new_devices.pop()}"
-        old, new = ({(both, *key[1:]): row for key, row in side.items()} for side in (old, new))
+        both = f"{min(old_devices)} → {min(new_devices)}"
+        records = [with_columns(rows, {"device": repeated(pa.scalar(both), len(rows))}) for rows in records]
         notes.insert(0, f"Comparing across devices: {both}")
+        judged_as = {"device": min(new_devices)}
+    old, new = map(_series, matched(records[0].select(COLUMNS), records[1].select(COLUMNS), match))
     if not old.keys() & new.keys():
         held = [f"{side.name} has {_contents(series)}" for side, series in ((before, old), (after, new))]
-        problem = "no series in common (the same device, tool, kernel, workload and config)"
-        raise CyclebookError(". ".join([f"{problem}: {'; '.join(held)}", *notes[:6]]))
-    rows: list[Row] = [
-        dict(zip(SERIES_KEY, key, strict=True)) | _compared(old.get(key), new.get(key), smallest_effect)
-        for key in sorted(old.keys() | new.keys(), key=str)
-    ]
-    rows.sort(key=lambda row: (VERDICTS.index(row["verdict"]), -abs(row["time_lost_s"] or 0)))
+        problem = "no series in common (the same device, tool and kernel)"
+        raise CyclebookError(
+            ". ".join([f"{problem}: {'; '.join(held)}", *notes[:6], "--match family or total needs less"])
+        )
+    families = {
+        key["kernel"]: key["family"] for rows in records for key in distinct(rows, ["kernel", "family"])[0]
+    }
+    rows: list[Row] = []
+    for key in sorted(old.keys() | new.keys(), key=str):
+        row: Row = dict(zip(SERIES_KEY, key, strict=True))
+        named = row | judged_as | {"family": families.get(row["kernel"])}
+        rows.append(row | _compared(old.get(key), new.get(key), policy.threshold(named), row["tool"]))
+        rows[-1] |= {
+            "matched_by": "kernel" if match == "series" and row["config"] == POOLED else match,
+            "is_muted": policy.is_muted(named),
+            "own_threshold": policy.own_threshold(named),
+        }
+    rows.sort(
+        key=lambda row: (row["is_muted"], VERDICTS.index(row["verdict"]), -abs(row["time_lost_s"] or 0))
+    )
+    if "metrics" in records[0].column_names:
+        for row in [row for row in rows if row["ratio"] and row["verdict"] != "similar"][:_MOST_EXPLAINED]:
+            row["why"] = ", ".join(explain(*(_records_of(row, side) for side in records)))
+    if muted := sum(row["is_muted"] for row in rows):
+        notes.insert(0, f"Muted by a rule, listed last and never failing: {count(muted, 'series', 'series')}")
+    if match != "series":
+        notes.insert(0, f"Matched by {match}: each time is a run's total")
+    elif pooled := sum(row["matched_by"] == "kernel" for row in rows):
+        notes.insert(
+            0, f"Matched by kernel, as the geometry or configuration changed: {count(pooled, 'kernel')}"
+        )
     if flaky := sum(bool(row["ratio"] and row["failed_after"] and not row["failed_before"]) for row in rows):
         notes.insert(0, f"{count(flaky, 'series', 'series')} began to fail in some trials, but not in all")
     return Comparison(before, after, rows, notes)
 
 
 def crosses(row: Row, percent: float) -> bool:
-    """Whether this series fails a check that allows a slowdown of `percent`."""
+    """Whether this series fails a check that allows a slowdown of `percent`, or else what its rule does."""
+    if row["is_muted"]:
+        return False
+    allowed = percent / 100 if row["own_threshold"] is None else row["own_threshold"]
     if row["ratio"] is None:
         return bool(row["verdict"] == "began to fail")
     is_beyond_noise = row["ratio_low"] is None or row["ratio_low"] > 1
-    return bool(row["ratio"] > 1 + percent / 100 + _ROUNDING and is_beyond_noise)
+    return bool(row["ratio"] > 1 + allowed + _ROUNDING and is_beyond_noise)
+
+
+def _records_of(row: Row, records: pa.Table) -> pa.Table:
+    """The records behind one side of a row."""
+    wanted = {name: row[name] for name in SERIES_KEY if row[name] != POOLED}
+    if row["matched_by"] in ("family", "total"):
+        name = wanted.pop("kernel")
+        wanted |= {"family": name} if row["matched_by"] == "family" else {}
+    return records.filter(reduce(and_, (pc.field(name) == value for name, value in wanted.items())))
 
 
 def _series(records: pa.Table) -> Series:
@@ -94,7 +144,7 @@ def _contents(series: Series) -> str:
     return f"{len(series):,} on {clip(sources, 200)}" if series else "none"
 
 
-def _compared(old: Row | None, new: Row | None, smallest_effect: float) -> Row:
+def _compared(old: Row | None, new: Row | None, smallest_effect: float, tool: str) -> Row:
     row: Row = dict.fromkeys(name for name in SCHEMA.names if name not in SERIES_KEY)
     for when, series in (("before", old), ("after", new)):
         if series:
@@ -113,7 +163,8 @@ def _compared(old: Row | None, new: Row | None, smallest_effect: float) -> Row:
         "ratio_low": bounds.low,
         "ratio_high": bounds.high,
         "basis": bounds.basis,
-        "time_lost_s": (new["median_s"] - old["median_s"]) * new["samples"],
+        "time_lost_s": (new["median_s"] - old["median_s"])
+        * (1 if tool in adaptive_tools() else new["samples"]),
     }
 
 

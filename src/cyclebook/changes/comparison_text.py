@@ -5,6 +5,7 @@ from collections import Counter
 
 from cyclebook.changes.comparison import Comparison
 from cyclebook.changes.events import Row
+from cyclebook.changes.matching import POOLED
 from cyclebook.wording import MISSING, clip, count, duration
 
 # Few enough that a comment stays under GitHub's 65,536 characters.
@@ -59,14 +60,26 @@ def figures(row: Row) -> dict[str, str]:
 
 def problem(row: Row) -> str:
     """The workload and configuration, with less punctuation than JSON has."""
-    parts = (row[name][1:-1].replace('"', "") for name in ("workload", "config") if row[name])
+    parts = (
+        row[name][1:-1].replace('"', "") for name in ("workload", "config") if row[name] not in (None, POOLED)
+    )
+    if row["matched_by"] == "kernel":
+        return " ".join([*filter(None, parts), "(matched by kernel)"])
     return " ".join(filter(None, parts))
+
+
+def why(row: Row) -> str:
+    """Empty unless an explanation was asked for."""
+    return "" if row["why"] is None else clip(row["why"], 400) or "nothing else that the logs record differs"
 
 
 def markdown(comparison: Comparison) -> str:
     before, after = (f"{side.kind} {_code(side.name)}" for side in (comparison.before, comparison.after))
     shown, remarks = shortlist(comparison.rows, _MARKDOWN_ROWS)
     blocks = [f"### Timings: {before} → {after}", headline(comparison), _table(shown), *remarks]
+    blocks.append(
+        "\n".join(f"- {_code(clip(row['kernel'], 80))}: {_code(why(row))}" for row in shown if why(row))
+    )
     blocks.append("\n".join(f"- {_code(note)}" for note in first_notes(comparison)))
     return "\n\n".join(filter(None, blocks))
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 
+from cyclebook.changes.reasons import differences
 from cyclebook.tables.hashing import fingerprint
 
 Row = dict[str, Any]
@@ -66,7 +67,7 @@ def describe(event: Event, note: str | None, newest_day: date) -> Row:
     return {name: lead[name] for name in copied} | {
         "event_id": event.id,
         "state": state,
-        "kernel": (standing or event.members)[0]["family"],
+        "kernel": _short_name((standing or event.members)[0]),
         "series": sum(member["series_id"] is not None for member in standing or event.settled),
         "ratio": 1 + lost / before if timed else None,
         "time_lost_s": lost if timed else None,
@@ -74,12 +75,19 @@ def describe(event: Event, note: str | None, newest_day: date) -> Row:
         "is_open": state in ("new", "ongoing") and lead["first_day"] >= newest_day - OPEN_FOR,
         "note": note,
         "kernel_name": (standing or event.members)[0]["kernel"],
-        "is_machine_wide": 2 * sum(bool(member["is_shared"]) for member in event.settled) > len(event.settled),
+        "is_machine_wide": 2 * sum(bool(member["is_shared"]) for member in event.settled)
+        > len(event.settled),
         "builds_between": len(untried),
         "next_build": untried[len(untried) // 2] if untried and standing else None,
         "fixed_on": last_fixed.get("fixed_on"),
         "fixed_in_build": last_fixed.get("fixed_in_build"),
     }
+
+
+def _short_name(member: Row) -> str | None:
+    """A family drops a size suffix, which may be all that tells `op_1` from `op_2`."""
+    name = member["kernel"]
+    return str(name) if name and not set(name) & set("<( ") else member["family"]
 
 
 def ranked(rows: list[Row]) -> list[Row]:
@@ -98,11 +106,9 @@ def _also_changed(member: Row) -> str | None:
     if member["params"][1] is None:
         return None
     params = [msgspec.json.decode(text or "{}") for text in member["params"]]
-    differences = [
-        f"{name} {str(before.get(name, 'unset'))[:60]} → {str(after.get(name, 'unset'))[:60]}"
-        for pair in (member["environments"], member["tags"], params)
-        for before, after in [[dict(side or ()) for side in pair]]
-        for name in sorted(before.keys() | after.keys())
-        if before.get(name) != after.get(name) and name != "build_time"
-    ]
-    return ", ".join(differences) or None
+    sides = (member["environments"], member["tags"], params)
+    found = [one for pair in sides for one in differences(*(dict(side or ()) for side in pair))]
+    return (
+        ", ".join(one for one in found + member.get("counters", []) if not one.startswith("build_time "))
+        or None
+    )

@@ -21,17 +21,20 @@ if TYPE_CHECKING:
 ALERT_DAYS = 7
 
 _JUDGED = """
-select series, any_value(device) as device, any_value(tool) as tool, any_value(kernel) as kernel, min(family) as family
+select series, any_value(device) as device, any_value(tool) as tool, any_value(kernel) as kernel,
+    min(family) as family
 from judged join run_summaries using (series_id) group by series order by series
 """
 
 _JUDGED_POINTS = """
-select series::integer, turn::integer, run::integer, median_s, day < max(day) over (partition by series), day < ?
+select series::integer, turn::integer, run::integer, median_s,
+    day < max(day) over (partition by series), day < ?
 from points join judged using (series_id)
 """
 
 _FOUND = """
-create temp table series_steps as select series_id, steps.* exclude (series) from steps join judged using (series);
+create temp table series_steps as
+select series_id, steps.* exclude (series) from steps join judged using (series);
 create temp table verdicts as select series_id, detectable, is_muted from of_series join judged using (series)
 """
 
@@ -50,7 +53,9 @@ def store_levels(store: Store, today: date, policy: Policy) -> Levels:
     """Writes `series_levels` and `series_steps`. Call it with the store's lock held."""
     with store.objects.explained(), store.connect(tables=(), loaded=(RUN_SUMMARIES,)) as connection:
         find_levels(connection, today, policy)
-        levels = Levels(*(connection.table(name).to_arrow_table() for name in ("series_levels", "series_steps")))
+        levels = Levels(
+            *(connection.table(name).to_arrow_table() for name in ("series_levels", "series_steps"))
+        )
     store.tables.replace(SERIES_STEPS, [levels.steps])
     store.tables.replace(SERIES_LEVELS, [levels.series])
     return levels

@@ -2,11 +2,11 @@
 with run_builds as (
     select run_id, min(build) as build, min(placed_at) as placed_at from history group by all
 ), sides as (
-    select series_id, run_id, kernel, family, workload, config, params, environment, tags, file_sha256, position
+    select series_id, run_id, day, kernel, family, workload, config, params, environment, tags, file_sha256, position
     from run_summaries semi join signals using (series_id)
 )
 select signals.*, after_s / before_s as ratio,
-    good.kernel, good.family, good.workload, good.config,
+    good.day as last_good_day, good.kernel, good.family, good.workload, good.config,
     coalesce(bad.file_sha256, good.file_sha256) as file_sha256, coalesce(bad.position, good.position) as position,
     good_build.build as last_good_build, bad_build.build as first_bad_build,
     fixed_build.build as fixed_in_build,

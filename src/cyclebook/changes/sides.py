@@ -1,4 +1,4 @@
-"""Finds what a word names (a log file, a day or a build), and gives its records for a comparison."""
+"""Finds what a word names (a file, day, build or branch), and gives its records for a comparison."""
 
 import math
 import os
@@ -17,6 +17,7 @@ from cyclebook.devices.catalogue import Catalogue, load_catalogue
 from cyclebook.devices.limits import physical_limits
 from cyclebook.errors import CyclebookError, LogError, StorageError
 from cyclebook.formats.launches import UNTIMED
+from cyclebook.reading.clocks import timed_by
 from cyclebook.reading.logs import read_files
 from cyclebook.settings import Settings
 from cyclebook.store import Store
@@ -24,10 +25,21 @@ from cyclebook.tables import RECORDS, RUN_SUMMARIES, SERIES_KEY
 from cyclebook.tables.columns import with_columns
 from cyclebook.wording import clip, count
 
-COLUMNS = ["run_id", "position", *SERIES_KEY, "duration_s", "samples", "min_s", "max_s"]
+COLUMNS = ["run_id", "position", *SERIES_KEY, "duration_s", "samples", "min_s", "max_s", "family"]
+# What `--explain` reads.
+DETAILS = ["params", "environment", "metrics"]
 _SHORTEST_PREFIX = 4
 _BUILDS_LISTED = 8
 _DAY_S = 86_400
+
+# A run that names no build stands for one.
+_NEWEST_OF_EACH_BRANCH = """
+select branch, min(build), list(distinct day), list(distinct run_id)
+from run_summaries group by branch, coalesce(build, run_id)
+qualify row_number() over (
+    partition by branch order by coalesce(min(build_time), min(run_at)) desc, min(build) desc
+) = 1
+"""
 
 
 @dataclass
@@ -42,8 +54,9 @@ class Side:
 class Sides:
     """Opens the store only for a word that names no file."""
 
-    def __init__(self, settings: Settings, device: str | None) -> None:
+    def __init__(self, settings: Settings, device: str | None, with_details: bool = False) -> None:
         self._settings, self._device = settings, device
+        self._columns = COLUMNS + DETAILS * with_details
 
     def find(self, words: list[str]) -> list[Side]:
         asked = [_split(word) for word in words]
@@ -51,6 +64,8 @@ class Sides:
         return [self._find(kind, name, needs_store) for kind, name in asked]
 
     def _find(self, asked: str | None, name: str, needs_store: bool) -> Side:
+        if asked == "branch":
+            return self._branch_side(name)
         readings = ["file"] if asked == "file" or (not asked and _is_file(name)) else []
         if needs_store and asked != "file":
             try:
@@ -62,7 +77,10 @@ class Sides:
             raise CyclebookError(self._unknown(asked, name))
         kind, *others = readings
         if kind == "file":
-            side = _file_side(name, self._device, load_catalogue(self._settings.devices))
+            side = _file_side(
+                name, self._device, load_catalogue(self._settings.devices), self._settings.clock
+            )
+            side.records = side.records.select(self._columns)
         else:
             side = self._stored_side(kind, name)
         side.notes += [
@@ -108,17 +126,34 @@ class Sides:
             if len(builds) > 1:
                 raise CyclebookError(f"several builds begin with {name}: {_listed(builds)}")
             name, days, chosen = builds[0], self._days_by_build[builds[0]], "build = ?"
+        return self._read(kind, name, days, chosen, name)
+
+    def _branch_side(self, branch: str) -> Side:
+        with self._store.objects.explained(), self._store.connect(tables=(RUN_SUMMARIES,)) as connection:
+            newest = {row[0]: row[1:] for row in connection.sql(_NEWEST_OF_EACH_BRANCH).fetchall()}
+        # Runs that name no branch are watched, and so stand for the main one.
+        found = newest.get(branch) or (newest.get(None) if branch in self._settings.branches else None)
+        if not found:
+            known = _listed(sorted(filter(None, newest))) or "none"
+            raise CyclebookError(
+                f"{branch} is no branch in the store at {self._store.location}. Its branches: {known}"
+            )
+        build, days, runs = found
+        name = f"{branch} ({f'build {build}' if build else 'its newest run'})"
+        return self._read("branch", name, days, "list_contains(?, run_id)", runs)
+
+    def _read(self, kind: str, name: str, days: list[date], chosen: str, parameter: object) -> Side:
         with self._store.objects.explained(), self._store.connect(days, (RECORDS,)) as connection:
-            query = f"select {', '.join(COLUMNS)}, rule from records where {chosen}"
-            rows: pa.Table = connection.sql(query, params=[name]).to_arrow_table()
+            query = f"select {', '.join(self._columns)}, rule from records where {chosen}"
+            rows: pa.Table = connection.sql(query, params=[parameter]).to_arrow_table()
         sound = rows.filter(rows["rule"].is_null())
         notes = [f"left out {count(len(rows) - len(sound), 'quarantined record')}"] * (len(sound) < len(rows))
-        return Side(kind, name, sound.select(COLUMNS), notes)
+        return Side(kind, name, sound.select(self._columns), notes)
 
 
 def _split(word: str) -> tuple[str | None, str]:
     kind, colon, name = word.partition(":")
-    return (kind, name) if colon and kind in ("file", "day", "build") else (None, word)
+    return (kind, name) if colon and kind in ("file", "day", "build", "branch") else (None, word)
 
 
 def _is_file(name: str) -> bool:
@@ -136,17 +171,17 @@ def _listed(builds: list[str]) -> str:
     return ", ".join([clip(build, 64) for build in builds[:_BUILDS_LISTED]] + rest)
 
 
-def _file_side(name: str, device: str | None, catalogue: Catalogue) -> Side:
+def _file_side(name: str, device: str | None, catalogue: Catalogue, clock: str) -> Side:
     """Each log of an archive is a run."""
     files = read_files(Path(name), device, catalogue)
-    logs = [(file.name, file.rows) for file in files if file.rows is not None]
+    logs = [(file.name, timed_by(file.rows, clock)) for file in files if file.rows is not None]
     if not logs:
         raise LogError(f"{files[0].name}: {files[0].notes[0]}")
     notes = [f"{file.name}: {note}" for file in files for note in dict.fromkeys(file.notes)]
     runs = _distinct_runs(logs, notes)
     left_out: list[str] = []
     rows = _believable(_without_untimed(pa.concat_tables(runs), left_out), catalogue, left_out)
-    return Side("file", name, rows.select(COLUMNS), left_out + notes)
+    return Side("file", name, rows, left_out + notes)
 
 
 def _distinct_runs(logs: list[tuple[str, pa.Table]], notes: list[str]) -> list[pa.Table]:

@@ -66,12 +66,19 @@ def _detect(
 ) -> tuple[pa.Table, NDArray[Any]]:
     turns = np.unique(group.turn[used])
     cells = np.searchsorted(turns, group.turn[used]), np.searchsorted(series, group.series[used])
-    seconds, own_run = np.full((len(turns), len(series)), np.nan), np.zeros((len(turns), len(series)), np.int32)
+    seconds, own_run = (
+        np.full((len(turns), len(series)), np.nan),
+        np.zeros((len(turns), len(series)), np.int32),
+    )
     seconds[cells], own_run[cells] = group.seconds[used], group.run[used]
     changes, detectable = detect(seconds, thresholds[series])
     changes = changes.filter(pc.is_valid(changes["run"]))
     row, column = changes["run"].to_numpy(), changes["series"].to_numpy()
-    columns = [series[column], own_run[row, column], *changes.select(["ratio", "status", "is_shared"]).columns]
+    columns = [
+        series[column],
+        own_run[row, column],
+        *changes.select(["ratio", "status", "is_shared"]).columns,
+    ]
     return pa.table(columns, _STEPS.names[:5]), detectable
 
 

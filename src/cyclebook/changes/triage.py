@@ -2,14 +2,18 @@
 
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
+from functools import reduce
+from operator import and_
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from cyclebook.changes.events import Row, describe, events_of, ranked
+from cyclebook.changes.events import Event, Row, describe, events_of, ranked
 from cyclebook.changes.ledger import Acceptance, acceptances, keep_identities
 from cyclebook.changes.levels import ALERT_DAYS, open_levels
 from cyclebook.changes.policy import Policy
+from cyclebook.changes.reasons import moved_counters
 from cyclebook.errors import CyclebookError
 from cyclebook.store import Store
 from cyclebook.store.scripts import script
@@ -18,7 +22,9 @@ from cyclebook.tables import (
     CHANGED_SERIES,
     CHANGES,
     FILES,
+    RECORDS,
     RUN_SUMMARIES,
+    SERIES_KEY,
     SERIES_LEVELS,
     SERIES_STEPS,
     WATCHED,
@@ -26,6 +32,9 @@ from cyclebook.tables import (
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
+
+_MOST_EXPLAINED = 12
+_LAUNCHES_READ = 1_000
 
 _WATCHED = """
 select device, tool, count(distinct judged.series_id) as judged,
@@ -54,6 +63,7 @@ def triage(store: Store, today: date, policy: Policy) -> Triage:
         watched = connection.sql(_WATCHED).to_arrow_table()
     events = events_of(members)
     keep_identities(store, events)
+    _add_counters(store, events)
     notes = {accepted.event_id: accepted.note for accepted in acceptances(store).read()}
     newest_day = max(watched["last_day"].to_pylist(), default=today)
     changes = ranked([describe(event, notes.get(event.id), newest_day) for event in events])
@@ -76,6 +86,24 @@ def _members(connection: "DuckDBPyConnection", today: date, policy: Policy) -> l
         connection.execute(script(__package__, name))
     members: list[Row] = connection.sql(script(__package__, "members")).to_arrow_table().to_pylist()
     return members
+
+
+def _add_counters(store: Store, events: list[Event]) -> None:
+    """Only the launches have counters, so they are read for just the worst slowdowns that still stand."""
+    leads = [event.lead for event in events if event.lead["kind"] == "slower" and not event.lead["is_over"]]
+    for lead in sorted(leads, key=lambda one: -(one["time_lost_s"] or 0))[:_MOST_EXPLAINED]:
+        of_series = reduce(and_, (pc.field(name) == lead[name] for name in SERIES_KEY))
+        with store.objects.explained():
+            before, after = (
+                store.tables.dataset(RECORDS, [day]).head(
+                    _LAUNCHES_READ, ["metrics"], of_series & (pc.field("run_id") == run)
+                )
+                for day, run in (
+                    (lead["last_good_day"], lead["last_good_run"]),
+                    (lead["first_day"], lead["first_bad_run"]),
+                )
+            )
+        lead["counters"] = moved_counters(before, after)
 
 
 def find_event(changes: list[Row], event_id: str) -> Row:

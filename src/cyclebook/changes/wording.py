@@ -7,9 +7,9 @@ from cyclebook.wording import clip, count, duration
 def what_happened(event: Row) -> str:
     if event["kind"] == "quiet":
         return f"went quiet when logs were due on {event['first_day']}"
-    # A template's arguments say little in one line. Any other name is more telling than its family.
-    name = event["kernel_name"] if "<" not in (event["kernel_name"] or "<") else event["kernel"]
-    subject = "the whole machine" if event["is_machine_wide"] else clip((name or "").partition("(")[0] or name, 80)
+    is_one_instance = event["series"] == 1 and "<" in (event["kernel_name"] or "")
+    name = clip(event["kernel_name"] if is_one_instance else event["kernel"], 80)
+    subject = "the whole machine" if event["is_machine_wide"] else name
     subject += f" ({count(event['series'], 'series', 'series')})" if event["series"] > 1 else ""
     if event["ratio"] is None:
         return f"{subject} {'began to fail' if event['kind'] == 'failing' else 'vanished'}"
@@ -35,7 +35,8 @@ def outlook(event: Row) -> str:
         build = f", in build {clip(event['fixed_in_build'], 16)}" if event["fixed_in_build"] else ""
         return f"Fixed on {event['fixed_on']}{build}"
     if event["next_build"]:
-        return f"{count(event['builds_between'], 'build')} untried in between: run {clip(event['next_build'], 40)} next"
+        untried = count(event["builds_between"], "build")
+        return f"{untried} untried in between: run {clip(event['next_build'], 40)} next"
     return ""
 
 

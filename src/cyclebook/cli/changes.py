@@ -42,7 +42,10 @@ def changes(
                 "state": f"{row['state']}, {row['status']}",
                 "device": row["device"],
                 "what": "; ".join(
-                    filter(None, (wording.what_happened(row), row["also_changed"], wording.outlook(row), row["note"]))
+                    filter(
+                        None,
+                        (wording.what_happened(row), row["also_changed"], wording.outlook(row), row["note"]),
+                    )
                 ),
                 "cost": wording.cost(row),
                 "since": wording.since(row),

@@ -16,7 +16,9 @@ if TYPE_CHECKING:
     from cyclebook.changes.comparison import Comparison
 
 _ONE_SCREEN = 10
-_SIDE = "A log or archive, a day (2026-01-05) or a build. `file:`, `day:` or `build:` in front says which."
+_SIDE = (
+    "A log or archive, a day (2026-01-05), a build, or `branch:NAME`. `file:`, `day:` or `build:` says which."
+)
 
 
 class ComparisonFormat(StrEnum):
@@ -24,6 +26,13 @@ class ComparisonFormat(StrEnum):
     csv = "csv"
     json = "json"
     markdown = "markdown"
+
+
+class MatchBy(StrEnum):
+    series = "series"
+    kernel = "kernel"
+    family = "family"
+    total = "total"
 
 
 def compare(
@@ -38,23 +47,38 @@ def compare(
     shown_as: Annotated[
         ComparisonFormat, typer.Option("--format", help="How to print it. Markdown suits a pull request.")
     ] = ComparisonFormat.table,
+    match: Annotated[
+        MatchBy, typer.Option(help="What is compared: each series, or total times.")
+    ] = MatchBy.series,
+    fail_on_missing: Annotated[
+        bool, typer.Option("--fail-on-missing", help="Exit 1 if B lacks a series of A.")
+    ] = False,
+    explain: Annotated[
+        bool,
+        typer.Option("--explain", help="Say what else differs: geometry, registers, versions, counters."),
+    ] = False,
 ) -> None:
-    """Compare two logs, days or builds, worst first. Files need no store."""
+    """Compare two logs, days, builds or branches, worst first. Files need no store."""
     from cyclebook.changes.comparison import compare_sides, crosses
+    from cyclebook.changes.policy import Policy
     from cyclebook.changes.sides import Sides
     from cyclebook.settings import load_settings
 
     if fail_above is not None and not 0 <= fail_above < math.inf:
         raise CyclebookError(f"--fail-above {fail_above:g} is wrong: it must be a percentage of 0 or more")
     settings = load_settings(store=store)
-    old, new = Sides(settings, device).find([before, after])
-    comparison = compare_sides(old, new, settings.smallest_effect)
+    old, new = Sides(settings, device, explain).find([before, after])
+    comparison = compare_sides(old, new, Policy.of(settings), match.value)
     _print(comparison, shown_as)
     if fail_above is not None and (failed := [row for row in comparison.rows if crosses(row, fail_above)]):
         progress(
             f"Failed: {len(failed):,} series began to fail or slowed by more than {fail_above:g}%. "
             f"The worst: {clip(failed[0]['kernel'], 80)}"
         )
+        raise typer.Exit(1)
+    missing = [row for row in comparison.rows if row["verdict"] == "only before" and not row["is_muted"]]
+    if fail_on_missing and missing:
+        progress(f"Failed: {len(missing):,} series went missing. The first: {clip(missing[0]['kernel'], 80)}")
         raise typer.Exit(1)
 
 
@@ -85,7 +109,7 @@ def _print_series(comparison: "Comparison", number: int) -> None:
     """Two lines each, since a C++ name and five figures do not fit side by side."""
     from shutil import get_terminal_size
 
-    from cyclebook.changes.comparison_text import figures, problem
+    from cyclebook.changes.comparison_text import figures, problem, why
 
     rows = comparison.rows[:number]
     if not rows:
@@ -103,4 +127,6 @@ def _print_series(comparison: "Comparison", number: int) -> None:
         print(
             line, plain(f"  {source}{kernel}  {clip(details, max(left - len(kernel), 1))}").rstrip(), sep="\n"
         )
+        if why(row):
+            print(plain(f"  why: {why(row)}"))
     print()

@@ -104,6 +104,8 @@ class Format:
     native_column: Literal["record", "config"] | None = None
     # The tool picks `samples` to fill a measuring time, so time lost and time shares count one call.
     adaptive_samples: bool = False
+    # For each value of the setting `clock` that it has besides its own, the name in `metrics` of its seconds.
+    clocks: Mapping[str, str] = field(default_factory=dict, hash=False)
 
     def __post_init__(self) -> None:
         for name, function in (*self.features.items(), *self.work_bounds.items()):

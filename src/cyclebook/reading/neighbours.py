@@ -80,7 +80,9 @@ class Neighbours:
         started = started and started.replace(tzinfo=started.tzinfo or zone)
         environment = sidecars.environment | own.environment
         commit = run_toml.branch, run_toml.build_time(zone) if "build_time" in run_toml.tags else None
-        return Surroundings(clues, run_toml.build, run_toml.tags, environment, started, sidecars.ceilings, *commit)
+        return Surroundings(
+            clues, run_toml.build, run_toml.tags, environment, started, sidecars.ceilings, *commit
+        )
 
     def _sidecar_facts(self, log_path: str, tool: str, overwritten_at: datetime | None) -> Facts:
         folder, log_name = _split(log_path)

@@ -27,7 +27,9 @@ class Rows:
 
 
 class Queries:
-    def __init__(self, store: Store, day: date, catalogue: Catalogue, unbuilt: Sequence[date], policy: Policy) -> None:
+    def __init__(
+        self, store: Store, day: date, catalogue: Catalogue, unbuilt: Sequence[date], policy: Policy
+    ) -> None:
         self.day = day
         self.catalogue = catalogue
         # Days that were collected, and that the tables do not hold in full.

@@ -21,6 +21,7 @@ class Analysis:
     smallest_effect: float
     parse_timeout_s: float
     reject_share: float
+    clock: str
     branches: list[str]
     rule: list[dict[str, Any]]
 

@@ -82,7 +82,7 @@ class Stages:
             stamps.measured |= unfinished(sizes)
             self._begin_days(stamps, sizes)
             results: dict[date, Measured] = {}
-            work = partial(measure, self.store, self.analysis.catalogue, validator)
+            work = partial(measure, self.store, self.analysis.catalogue, self.analysis.clock, validator)
             with self.store.tables.shared_with_workers(RECORDS, FILES):
                 for built, evidence in self.compute.map(work, tasks):
                     results |= built

@@ -10,6 +10,7 @@ from cyclebook.formats.registry import formats
 from cyclebook.planning.digests import READING_VERSION
 from cyclebook.planning.planned import PlannedFile
 from cyclebook.planning.stored import Days
+from cyclebook.reading.clocks import other_clock
 from cyclebook.stages.analysis import Analysis
 from cyclebook.store import Store
 from cyclebook.store.stamps import Stamps
@@ -37,16 +38,25 @@ def code_version(stage: str) -> str:
 def plan_source(store: Store, analysis: Analysis) -> str:
     """Empty if nothing was ever collected."""
     segments = [(entry.key, entry.size) for entry in sightings(store).segments()]
-    settings = (analysis.time_zone, analysis.catalogue.devices)
+    settings = (analysis.time_zone, analysis.clock, analysis.catalogue.devices)
     return fingerprint(segments, settings, code_version("file_plan")) if segments else ""
 
 
 def day_sources(days: Days, analysis: Analysis) -> dict[date, str]:
     rules = fingerprint(RULES_VERSION, analysis.catalogue.devices)
     return {
-        day: fingerprint(rules, [file.built_from() for file in files], *_versions_for_the_tools_of(files))
+        day: fingerprint(
+            rules,
+            [file.built_from() for file in files],
+            *_versions_for_the_tools_of(files),
+            *_other_clocks(files, analysis),
+        )
         for day, files in days.items()
     }
+
+
+def _other_clocks(files: list[PlannedFile], analysis: Analysis) -> list[str]:
+    return sorted({clock for file in files if (clock := other_clock(file.digest.format, analysis.clock))})
 
 
 def _versions_for_the_tools_of(files: list[PlannedFile]) -> list[tuple[str, int]]:

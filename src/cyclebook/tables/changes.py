@@ -43,7 +43,11 @@ SERIES_LEVELS = Table(
         Column("runs_used", INTEGER, "How many runs that median is of."),
         Column("is_outdated", FLAG, "Whether its kernel's speed has changed since it last ran."),
         Column("is_failing", FLAG, "Whether it has failed since it was last timed."),
-        Column("detectable", NUMBER, "The smallest lasting change that it could reveal: 0.05 is 5%. Null if it is not judged."),
+        Column(
+            "detectable",
+            NUMBER,
+            "The smallest lasting change that it could reveal: 0.05 is 5%. Null if it is not judged.",
+        ),
         Column("is_muted", FLAG, "Whether a rule keeps it out of events. Null if it is not judged."),
     ),
 )
@@ -60,7 +64,11 @@ CHANGES = Table(
         _STATUS,
         _KIND,
         *RUN_SUMMARIES.pick("device"),
-        Column("kernel", TEXT, "The family that lost the most time. Null for a quiet device."),
+        Column(
+            "kernel",
+            TEXT,
+            "The kernel that lost the most time, or its family if it has a signature. Null for a quiet device.",
+        ),
         Column("series", INTEGER, "How many series it touches."),
         _RATIO,
         _TIME_LOST,
@@ -69,13 +77,20 @@ CHANGES = Table(
         Column("last_good_build", TEXT, "The build of the run before."),
         Column("first_bad_build", TEXT, "The build of its first run."),
         Column(
-            "also_changed", TEXT, "Hosts, versions, tags and `params` that differ between those two runs."
+            "also_changed",
+            TEXT,
+            "Hosts, versions, tags and `params` that differ between those two runs. "
+            "For the worst open slowdowns, also the counters that moved most.",
         ),
         Column("is_open", FLAG, "New or ongoing, and begun within 90 days of the newest run."),
         Column("note", TEXT, "Why it was accepted."),
         Column("kernel_name", TEXT, "The full name of the kernel that lost the most time."),
         Column("is_machine_wide", FLAG, "Whether it is a shift that the machine's series share."),
-        Column("builds_between", INTEGER, "Known builds between the last good and the first bad that it has not run."),
+        Column(
+            "builds_between",
+            INTEGER,
+            "Known builds between the last good and the first bad.",
+        ),
         Column("next_build", TEXT, "The middle one of those: run it to halve the range."),
         Column("fixed_on", DAY, "For a change of speed that is fixed, the day of the run that ended it."),
         Column("fixed_in_build", TEXT, "That run's build."),

@@ -165,11 +165,12 @@ FORMAT = Format(
     tool="google-benchmark",
     kind="trials",
     description=(
-        "Google Benchmark results, timed by real_time. Numbers in a name are the workload. Aggregates are "
-        "left out, but for the mean of a benchmark with no other rows. It names no device"
+        "Google Benchmark results, timed by the setting `clock`. Numbers in a name are the workload. "
+        "Aggregates are left out, but for the mean of a benchmark with no other rows. It names no device"
     ),
     made_by="PROGRAM --benchmark_out=results.json --benchmark_out_format=json",
     recognises=_recognises,
     parse=_parse,
     adaptive_samples=True,
+    clocks={"cpu_time": "cpu_time_s"},
 )

@@ -8,7 +8,7 @@ select
     min(family) as family,
     min(day) as first_day,
     max(day) as last_day,
-    sum(total_s order by day, run_id, series_id) as total_s,
+    sum(total_s * (calls_in_a_run(tool, samples) / samples) order by day, run_id, series_id) as total_s,
     sum(samples)::bigint as launches,
     sum(failed)::bigint as failed,
     count(distinct series_id) as series,
