@@ -109,7 +109,9 @@ def test_the_demo_refuses_a_store_of_real_logs(farm):
 def test_ctrl_c_ends_a_run_with_no_traceback(farm):
     farm.put("a.csv", dispatches(900))
     log = farm.root / "run.log"
-    with running([CYCLEBOOK, "run", farm.inbox, "--store", farm.location], log) as process:
+    command = [CYCLEBOOK, "run", farm.inbox, "--store", farm.location]
+    # A shell's background job, as in CI, would pass on that Ctrl-C is ignored.
+    with running(command, log, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as process:
         wait_for(lambda: "Validating" in log.read_text(), "validation")
         process.send_signal(signal.SIGINT)
         assert process.wait(60) == 130
