@@ -71,7 +71,7 @@ def find_levels(connection: "DuckDBPyConnection", today: date, policy: Policy) -
     """As `open_levels`, but worked out from `run_summaries` alone."""
     _open_history(connection, policy)
     judged = connection.sql(_JUDGED).to_arrow_table().to_pylist()
-    columns = connection.execute(_JUDGED_POINTS, [today - timedelta(ALERT_DAYS)]).to_arrow_table().columns
+    columns = connection.sql(_JUDGED_POINTS, params=[today - timedelta(ALERT_DAYS)]).to_arrow_table().columns
     points = Points(*(column.to_numpy() for column in columns))
     steps, detectable = find_steps(points, np.array(list(map(policy.threshold, judged)), float))
     of_series = {

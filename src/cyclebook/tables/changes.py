@@ -67,7 +67,7 @@ CHANGES = Table(
         Column(
             "kernel",
             TEXT,
-            "The kernel that lost the most time, or its family if it has a signature. Null for a quiet device.",
+            "The kernel that lost the most time, or the family of a C++ name. Null for a quiet device.",
         ),
         Column("series", INTEGER, "How many series it touches."),
         _RATIO,
