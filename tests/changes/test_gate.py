@@ -2,10 +2,12 @@
 
 import json
 
+import numpy as np
 import pytest
 from farm import Farm
 from typer.testing import CliRunner
 
+from cyclebook.changes.noise import noise_bounds
 from cyclebook.cli import app
 
 
@@ -87,3 +89,30 @@ def test_google_benchmark_loses_the_time_of_one_call_by_the_chosen_clock(farm):
     assert farm.rows("select duration_s from measurements order by 1") == [(2e-6,), (6e-6,)]
     totals = farm.stages.publish().summary["time_spent"]["sources"]
     assert [source["total_s"] for source in totals] == [pytest.approx(8e-6)]
+
+
+def test_a_store_excuses_a_noisy_series_and_not_a_steady_one(farm):
+    for night in range(1, 15):
+        farm.put(f"2025-03-{night:02}/r.csv", table(jumpy=100 + 15 * (night % 2), steady=100 + night / 100))
+    farm.build()
+    farm.put("a.csv", table(jumpy=100, steady=100))
+    for times, codes in (({"jumpy": 114, "steady": 100}, [1, 0]), ({"jumpy": 100, "steady": 108}, [1, 1])):
+        farm.put("b.csv", table(**times))
+        shown = [
+            compare("a.csv", "b.csv", "--fail-above", "5", *store)
+            for store in ((), ("--store", farm.location))
+        ]
+        assert [one.exit_code for one in shown] == codes
+        assert "(history)" in shown[1].stdout
+    assert "no history was used" in compare("a.csv", "b.csv", "--store", "nowhere").stdout
+
+
+def test_a_runners_other_speed_is_excused_but_not_a_step_that_came_once():
+    random = np.random.default_rng(0)
+    flat = random.lognormal(0, 0.005, (60, 20))
+    two_speeds = flat * random.choice([1, 1.4], (60, 1))
+    stepped = flat * np.where(np.arange(60) < 30, 1, 1.4)[:, None]
+    shifts = np.log([1.39] * 19 + [1.39 * 1.2])
+    assert np.flatnonzero(shifts > noise_bounds(two_speeds, shifts)[1]).tolist() == [19]
+    assert (shifts > noise_bounds(stepped, shifts)[1]).all()
+    assert np.isnan(noise_bounds(flat[:5], shifts)[1]).all()

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import reduce
-from math import log, log1p
+from math import exp, log, log1p
 from operator import and_
 
 import duckdb
@@ -12,11 +12,13 @@ import pyarrow.compute as pc
 from cyclebook.changes.events import Row
 from cyclebook.changes.intervals import Interval, interval
 from cyclebook.changes.matching import POOLED, Match, matched
+from cyclebook.changes.past_runs import bounds_from_history
 from cyclebook.changes.policy import Policy
 from cyclebook.changes.reasons import explain
 from cyclebook.changes.sides import COLUMNS, Side
 from cyclebook.errors import CyclebookError
 from cyclebook.formats.registry import adaptive_tools
+from cyclebook.store import Store
 from cyclebook.store.scripts import script
 from cyclebook.tables import SERIES_KEY
 from cyclebook.tables.columns import distinct, repeated, with_columns
@@ -59,8 +61,10 @@ class Comparison:
     notes: list[str]
 
 
-def compare_sides(before: Side, after: Side, policy: Policy, match: Match = "series") -> Comparison:
-    """Each row gets a `why` if the sides were read with their details."""
+def compare_sides(
+    before: Side, after: Side, policy: Policy, match: Match = "series", store: Store | None = None
+) -> Comparison:
+    """A `store` lends each series' history. Rows get a `why` if the sides were read with their details."""
     notes = [
         f"{label}: {note}" for label, side in (("Before", before), ("After", after)) for note in side.notes
     ]
@@ -79,6 +83,13 @@ def compare_sides(before: Side, after: Side, policy: Policy, match: Match = "ser
         raise CyclebookError(
             ". ".join([f"{problem}: {'; '.join(held)}", *notes[:6], "--match family or total needs less"])
         )
+    ratios = {
+        key: new[key]["median_s"] / one["median_s"]
+        for key, one in old.items()
+        if one["median_s"] and new.get(key, {}).get("median_s")
+    }
+    judged_runs = [] if after.kind == "file" else after.records["run_id"].unique().to_pylist()
+    noise = bounds_from_history(store, policy, ratios, judged_runs) if store and ratios else {}
     families = {
         key["kernel"]: key["family"] for rows in records for key in distinct(rows, ["kernel", "family"])[0]
     }
@@ -86,7 +97,9 @@ def compare_sides(before: Side, after: Side, policy: Policy, match: Match = "ser
     for key in sorted(old.keys() | new.keys(), key=str):
         row: Row = dict(zip(SERIES_KEY, key, strict=True))
         named = row | judged_as | {"family": families.get(row["kernel"])}
-        rows.append(row | _compared(old.get(key), new.get(key), policy.threshold(named), row["tool"]))
+        rows.append(
+            row | _compared(old.get(key), new.get(key), policy.threshold(named), row["tool"], noise.get(key))
+        )
         rows[-1] |= {
             "matched_by": "kernel" if match == "series" and row["config"] == POOLED else match,
             "is_muted": policy.is_muted(named),
@@ -144,7 +157,9 @@ def _contents(series: Series) -> str:
     return f"{len(series):,} on {clip(sources, 200)}" if series else "none"
 
 
-def _compared(old: Row | None, new: Row | None, smallest_effect: float, tool: str) -> Row:
+def _compared(
+    old: Row | None, new: Row | None, smallest_effect: float, tool: str, noise: tuple[float, float] | None
+) -> Row:
     row: Row = dict.fromkeys(name for name in SCHEMA.names if name not in SERIES_KEY)
     for when, series in (("before", old), ("after", new)):
         if series:
@@ -157,6 +172,9 @@ def _compared(old: Row | None, new: Row | None, smallest_effect: float, tool: st
     if not old["median_s"]:
         return row | {"verdict": "stopped failing"}
     ratio, bounds = new["median_s"] / old["median_s"], interval(old, new)
+    # Several runs a side have shown their own noise.
+    if noise and bounds.basis != "runs":
+        bounds = Interval(ratio * exp(-noise[1]), ratio * exp(noise[0]), "history")
     return row | {
         "verdict": _verdict(ratio, bounds, smallest_effect),
         "ratio": ratio,

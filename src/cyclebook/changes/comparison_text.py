@@ -13,6 +13,7 @@ _MARKDOWN_ROWS = 30
 _MOST_NOTES = 8
 _BREAKS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _CAVEATS = {
+    "history": "An interval from history is how far that series has moved between runs of the store.",
     "launches": "An interval from launches cannot see what differs from one run to the next.",
     "min and max": "An interval from min and max is rough, and cannot see what differs between runs.",
     None: "With no repeats there is no interval, and a difference may be noise.",

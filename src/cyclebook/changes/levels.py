@@ -63,13 +63,13 @@ def store_levels(store: Store, today: date, policy: Policy) -> Levels:
 
 def open_levels(connection: "DuckDBPyConnection", policy: Policy) -> None:
     """Makes `current_times`, and what `history.sql` does. It needs `run_summaries` and `series_levels`."""
-    _open_history(connection, policy)
+    open_history(connection, policy)
     connection.execute(_CURRENT_TIMES)
 
 
 def find_levels(connection: "DuckDBPyConnection", today: date, policy: Policy) -> None:
     """As `open_levels`, but worked out from `run_summaries` alone."""
-    _open_history(connection, policy)
+    open_history(connection, policy)
     judged = connection.sql(_JUDGED).to_arrow_table().to_pylist()
     columns = connection.sql(_JUDGED_POINTS, params=[today - timedelta(ALERT_DAYS)]).to_arrow_table().columns
     points = Points(*(column.to_numpy() for column in columns))
@@ -86,7 +86,8 @@ def find_levels(connection: "DuckDBPyConnection", today: date, policy: Policy) -
     connection.execute(_CURRENT_TIMES)
 
 
-def _open_history(connection: "DuckDBPyConnection", policy: Policy) -> None:
+def open_history(connection: "DuckDBPyConnection", policy: Policy) -> None:
+    """Runs `history.sql`. It needs `run_summaries`."""
     connection.execute("set variable branches = ?::text[]", [list(policy.branches)])
     connection.execute("set variable adaptive_tools = ?::text[]", [adaptive_tools()])
     connection.execute("set variable least_runs = ?", [LEAST_RUNS])

@@ -52,7 +52,7 @@ class Side:
 
 
 class Sides:
-    """Opens the store only for a word that names no file."""
+    """Needs the store only for a word that names no file."""
 
     def __init__(self, settings: Settings, device: str | None, with_details: bool = False) -> None:
         self._settings, self._device = settings, device
@@ -87,6 +87,12 @@ class Sides:
             f"{name} was read as a {kind}. For the {other}, write {other}:{name}" for other in others
         ]
         return side
+
+    def store_if_any(self) -> Store | None:
+        """Files need none."""
+        with suppress(StorageError):
+            return self._store
+        return None
 
     @cached_property
     def _store(self) -> Store:

@@ -67,8 +67,12 @@ def compare(
     if fail_above is not None and not 0 <= fail_above < math.inf:
         raise CyclebookError(f"--fail-above {fail_above:g} is wrong: it must be a percentage of 0 or more")
     settings = load_settings(store=store)
-    old, new = Sides(settings, device, explain).find([before, after])
-    comparison = compare_sides(old, new, Policy.of(settings), match.value)
+    sides = Sides(settings, device, explain)
+    old, new = sides.find([before, after])
+    history = sides.store_if_any()
+    comparison = compare_sides(old, new, Policy.of(settings), match.value, history)
+    if history is None and "store" in settings.model_fields_set:
+        comparison.notes.insert(0, f"The store at {settings.store} cannot be opened, so no history was used")
     _print(comparison, shown_as)
     if fail_above is not None and (failed := [row for row in comparison.rows if crosses(row, fail_above)]):
         progress(
