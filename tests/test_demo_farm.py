@@ -33,7 +33,7 @@ def test_the_farm_repeats_itself_and_says_that_it_is_simulated(inbox, tmp_path):
 
 def test_every_log_reads_cleanly_but_the_two_that_are_broken_on_purpose(inbox):
     formats, malformed, unread = set(), [], []
-    for path in inbox.glob("*/*/*"):
+    for path in inbox.glob("*/*/**/*.*"):
         if path.name == "run.toml":
             continue
         name = path.relative_to(inbox).as_posix()
@@ -44,7 +44,7 @@ def test_every_log_reads_cleanly_but_the_two_that_are_broken_on_purpose(inbox):
             continue
         formats.update(rows["format"])
         malformed += [name] * rows["status"].count("malformed")
-    assert len(formats) == 5
+    assert len(formats) == 6
     assert malformed == ["2026-03-10/mi100/results.csv"]
     assert unread == ["2026-03-10/mi100/watchdog.txt"]
 

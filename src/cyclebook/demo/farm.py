@@ -6,13 +6,14 @@ from datetime import UTC, date, datetime, time, timedelta
 from pathlib import Path
 from random import Random
 
-from cyclebook.demo import ansor, ipu, opencl, rocprof
+from cyclebook.demo import ansor, ipu, opencl, rocprof, runner
 from cyclebook.demo.gpus import MI100, MI210, PHONE, V100
 
 FIRST_BUILD = 4100
 SLOW_NIGHTS = 5
 # Counted back from the last night.
 _NIGHTS_OF_THE_FIXED_SLOWDOWN = range(9, 16)
+_NIGHTS_THAT_THE_RUNNER_SKIPPED, _NIGHT_OF_ITS_BAD_BUILD = range(7, 10), 8
 
 _CRASH_NOTE = "watchdog: no heartbeat from sim-mi100 for 120 s\nwatchdog: stopping the job and rebooting\n"
 
@@ -60,6 +61,27 @@ def _files(night: int, nights_left: int, start: datetime) -> Iterator[tuple[str,
         yield "ipu/layout-sweep.json", ipu.layout_sweep(random)
     if nights_left % 7 == 1:
         yield "v100/opencl.csv", opencl.launches(V100, random)
+    yield from _runner_files(night, nights_left, random)
+
+
+def _runner_files(night: int, nights_left: int, random: Random) -> Iterator[tuple[str, str]]:
+    def job(folder: str, nights_back: int) -> Iterator[tuple[str, str]]:
+        is_bad = nights_left + nights_back <= _NIGHT_OF_ITS_BAD_BUILD
+        yield (
+            f"runner/{folder}/run.toml",
+            f'build = "nightly-{FIRST_BUILD + night - nights_back}"\nbranch = "main"\n',
+        )
+        yield f"runner/{folder}/times.csv", runner.timings(random, {"softmax": 1.4} if is_bad else {})
+
+    yield "runner/run.toml", _machine("sim-runner", "L4")
+    if nights_left not in _NIGHTS_THAT_THE_RUNNER_SKIPPED:
+        yield from job("main", 0)
+    if nights_left == 1 and night > _NIGHT_OF_ITS_BAD_BUILD:
+        # Someone bisects the builds that it skipped.
+        yield from job("bisect", _NIGHT_OF_ITS_BAD_BUILD - nights_left)
+    if nights_left < 4:
+        yield "runner/pr43/run.toml", f'build = "pr43-{night}"\nbranch = "pr43"\n'
+        yield "runner/pr43/times.csv", runner.timings(random, {"softmax": 1.4, "topk": 2.0})
 
 
 def _machine(host: str, device: str | None = None) -> str:
