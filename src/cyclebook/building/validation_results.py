@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from zipfile import ZipFile
 
 from cyclebook.store import Store
 
@@ -25,8 +26,13 @@ def add_results(store: Store, results: list[str]) -> None:
 def new_site(store: Store) -> Iterator[Path]:
     """A folder to render into, which is then stored. A report can so carry the site without loading GX."""
     with TemporaryDirectory(prefix="cyclebook-") as scratch:
-        yield Path(scratch, "site")
-        store.objects.put(_SITE, Path(shutil.make_archive(f"{scratch}/packed", "zip", f"{scratch}/site")))
+        site, packed = Path(scratch, "site"), Path(scratch, "site.zip")
+        yield site
+        # Not compressed: it is mostly fonts and images.
+        with ZipFile(packed, "w", strict_timestamps=False) as archive:
+            for path in site.rglob("*"):
+                archive.write(path, path.relative_to(site))
+        store.objects.put(_SITE, packed)
 
 
 @contextmanager
