@@ -6,13 +6,19 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike
 
-from cyclebook.changes.segments import Indices, Numbers, Segments, rough_noise, without_spikes
+from cyclebook.changes.batch import Batch, Steps, joined
+from cyclebook.changes.machine import LEAST_SERIES, common_shift
+from cyclebook.changes.robust import Flags, Indices, Numbers, count, median
 
 SMALLEST_EFFECT = 0.02
 LEAST_RUNS = 6
-# The chance that noise alone passes one test. Every run of a history is tested again each night.
-_CONFIRMING_CHANCE = 1e-6
-_SUSPECTING_CHANCE = {1: 4e-3, 2: 5e-4, 3: 2e-4, 4: 1e-4, 5: 1e-4}
+# False discovery rates among the steps that begin in one run, were the noise normal.
+_CONFIRMING_RATE = 0.05
+_SUSPECTING_RATE = 0.1
+# A few series are tested night after night too, so they are held to the standard of this many.
+_FEWEST_TESTS = 20
+# The machine's shift is a median of many series, and counts however small it is.
+_LEAST_MACHINE_SHIFT = 1e-6
 _CELLS_AT_ONCE = 200_000
 
 SCHEMA = pa.schema({"series": pa.int64(), "run": pa.int64(), "ratio": pa.float64(), "status": pa.string()})
@@ -31,6 +37,8 @@ def detect_changes(seconds: ArrayLike, *, smallest_effect: float = SMALLEST_EFFE
     Each row has the `series`, the first changed `run`, the `ratio` of the new time to the old, and a `status`
     of "suspected" or "confirmed". A series with fewer than six times has one row, "too_little_history".
     A change of less than `smallest_effect` (0.02 is 2%) is never reported.
+
+    The columns are taken to have run together on one machine, so that what they share is noise to each.
     """
     history = np.asarray(seconds, float)
     if history.ndim != 2:
@@ -40,105 +48,77 @@ def detect_changes(seconds: ArrayLike, *, smallest_effect: float = SMALLEST_EFFE
 
 def detect(seconds: Numbers, smallest_effect: float | Numbers) -> Detection:
     """As `detect_changes`. An array of smallest effects gives each series its own."""
-    least = np.broadcast_to(np.log1p(smallest_effect), seconds.shape[1])
-    detectable = np.full(len(least), np.nan)
-    width = max(1, _CELLS_AT_ONCE // max(len(seconds), 1))
-    found = []
-    for first in range(0, len(least), width):
-        part = slice(first, first + width)
-        found += _detect(seconds[:, part].T, first, least[part], detectable[part])
-    changes = pa.concat_tables([SCHEMA.empty_table(), *found])
-    changes = changes.append_column("is_shared", pa.array(np.zeros(len(changes), bool)))
-    return Detection(changes.sort_by([("series", "ascending"), ("run", "ascending")]), detectable)
+    timed = (np.isfinite(seconds) & (seconds > 0)).T
+    values = np.log(seconds.T, where=timed, out=np.full(timed.shape, np.nan))
+    machine, jitter = _machine(values)
+    confirmed, suspected, detectable = _find(values, np.full(len(values), np.log1p(smallest_effect)), jitter)
+    steps = joined([confirmed, suspected])
+    status = np.repeat(["confirmed", "suspected"], [len(confirmed.run), len(suspected.run)])
+    run, is_shared = _shared(steps, machine, timed)
+
+    schema = SCHEMA.append(pa.field("is_shared", pa.bool_()))
+    short = np.flatnonzero(np.isnan(detectable))
+    unjudged = (pa.repeat(value, len(short)) for value in (None, None, "too_little_history", False))
+    parts = [steps.series, run, np.exp(steps.shift), status, is_shared], [short, *unjudged]
+    changes = pa.concat_tables(pa.table(part, schema.names).cast(schema) for part in parts)
+    return Detection(changes.sort_by([("series", "ascending"), ("run", "ascending")]), np.expm1(detectable))
 
 
-def _detect(history: Numbers, first_series: int, least_shift: Numbers, detectable: Numbers) -> list[pa.Table]:
-    def rows(series: Indices, run: Indices | None, shift: Numbers | None, status: str) -> pa.Table:
-        unknown = pa.nulls(len(series))
-        ratio = unknown if shift is None else np.exp(shift)
-        columns = [
-            series + first_series,
-            unknown if run is None else run,
-            ratio,
-            pa.repeat(status, len(series)),
-        ]
-        return pa.table(columns, SCHEMA.names).cast(SCHEMA)
-
-    timed = np.isfinite(history) & (history > 0)
-    is_judged = timed.sum(axis=1) >= LEAST_RUNS
-    found = [rows(np.flatnonzero(~is_judged), None, None, "too_little_history")]
-    if not is_judged.any():
-        return found
-
-    # Gaps move to the end, so that neighbours in a row are neighbours in time.
-    judged, counts = np.flatnonzero(is_judged), timed[is_judged].sum(axis=1)
-    runs = np.argsort(~timed[judged], axis=1, kind="stable")
-    values = np.log(np.take_along_axis(np.where(timed, history, np.nan)[judged], runs, axis=1))
-    values -= values[:, :1]
-    noise = rough_noise(values, counts)
-    least_shift = least_shift[judged]
-    detectable[judged] = np.expm1(np.maximum(2 * noise, least_shift))
-    segments = Segments(without_spikes(values, counts, noise), counts)
-    segments.propose(noise)
-    segments.settle()
-    for status, (series, cut, shift) in {
-        "confirmed": _confirm(segments, least_shift),
-        "suspected": _suspect(segments, values, least_shift),
-    }.items():
-        found.append(rows(judged[series], runs[series, cut], shift, status))
-    return found
+def _machine(values: Numbers) -> tuple[Steps, Numbers | None]:
+    """The steps in what the series share, and its jitter: how far each run is from the level between them."""
+    shift = common_shift(values)
+    if np.isfinite(shift).sum() < LEAST_RUNS:
+        return joined([]), None
+    steps = joined(_find(shift[None], np.array([_LEAST_MACHINE_SHIFT]), None)[:2])
+    levels = np.split(shift, np.sort(steps.run))
+    return steps, np.concatenate([level - median(level[None]) for level in levels])
 
 
-def _threshold(freedom: Numbers, chance: float) -> Numbers:
-    """Student's t, so that a short history needs stronger evidence."""
-    from scipy.special import stdtrit
+def _find(values: Numbers, least_shift: Numbers, jitter: Numbers | None) -> tuple[Steps, Steps, Numbers]:
+    """The confirmed steps, the suspected ones, and each series' smallest detectable shift."""
+    judged, runs = np.flatnonzero(count(values) >= LEAST_RUNS), values.shape[1]
+    width = max(1, _CELLS_AT_ONCE // max(runs, 1))
+    parts = (judged[first : first + width] for first in range(0, len(judged), width))
+    batches = [Batch(part, values[part], least_shift[part], jitter) for part in parts]
+    tests = max(len(judged), _FEWEST_TESTS)
 
-    values, place = np.unique(np.maximum(freedom, 1), return_inverse=True)
-    return np.asarray(-stdtrit(values, chance / 2)[place])
+    likely = joined(batch.confirm(np.full(runs, _CONFIRMING_RATE)) for batch in batches)
+    allowed = _allowed(likely, runs, _CONFIRMING_RATE / tests)
+    confirmed = joined(batch.confirm(allowed) for batch in batches)
 
+    suspects = joined(batch.suspect() for batch in batches)
+    stands = suspects.chance <= _allowed(suspects, runs, _SUSPECTING_RATE / tests)[suspects.run]
 
-def _confirm(segments: Segments, least_shift: Numbers) -> tuple[Indices, Indices, Numbers]:
-    """Removes each series' weakest cut until all that are left are both certain and large enough."""
-    while True:
-        series, start, cut, end = segments.inner_cuts()
-        shift, strength = segments.contrast(series, start, cut, end)
-        squares, freedom = segments.noise()
-        needed = (_threshold(freedom, _CONFIRMING_CHANCE) * np.sqrt(squares / freedom))[series]
-        failing = np.flatnonzero((strength < needed) | (np.abs(shift) < least_shift[series] - 1e-12))
-        if not len(failing):
-            return series, cut, shift
-        by_strength = failing[np.argsort(strength[failing])]
-        weakest = by_strength[np.unique(series[by_strength], return_index=True)[1]]
-        segments.cuts[series[weakest], cut[weakest]] = False
-        segments.settle()
+    detectable = np.full(len(values), np.nan)
+    for batch in batches:
+        detectable[batch.series] = batch.detectable(_CONFIRMING_RATE / tests)
+    return confirmed, Steps(*(column[stands] for column in suspects)), detectable
 
 
-def _suspect(segments: Segments, values: Numbers, least_shift: Numbers) -> tuple[Indices, Indices, Numbers]:
-    """Tests the last few runs, spikes and all, against the level that they follow."""
-    everyone, end = np.arange(len(values)), segments.counts
-    start = np.zeros_like(end)
-    series, _, cut, _ = segments.inner_cuts()
-    np.maximum.at(start, series, cut)
-    squares, freedom = segments.noise()
-    whole_level = segments.mean(everyone, start, end)
-    best_score, best_cut, best_shift = np.zeros(len(end)), np.zeros_like(end), np.zeros(len(end))
-    for length, chance in _SUSPECTING_CHANCE.items():
-        cut = end - length
-        tail = (everyone[:, None], cut[:, None] + np.arange(length))
-        level, before = segments.mean(everyone, start, cut), np.maximum(cut - start, 1)
-        # The noise of the history without the runs that are on trial.
-        on_trial = ((segments.values[tail] - whole_level[:, None]) ** 2).sum(axis=1)
-        on_trial += before * (level - whole_level) ** 2
-        variance = np.maximum(squares - on_trial, 1e-18) / np.maximum(freedom - length, 1)
-        departures = values[tail] - level[:, None]
-        shift = departures.mean(axis=1)
-        score = np.abs(shift) / np.sqrt(variance * (1 / length + 1 / before))
-        passes = (
-            (cut - start >= 2)
-            & (np.abs(shift) >= least_shift - 1e-12)
-            & ((departures * shift[:, None]).min(axis=1) > 0.4 * shift**2)
-            & (score > np.maximum(_threshold(freedom - length, chance), best_score))
-        )
-        best_score[passes], best_cut[passes], best_shift[passes] = score[passes], cut[passes], shift[passes]
-    series = np.flatnonzero(best_score)
-    return series, best_cut[series], best_shift[series]
+def _allowed(steps: Steps, runs: int, alone: float) -> Numbers:
+    """Benjamini and Hochberg's highest chance for each run: k steps there may have k times that of one."""
+    order = np.lexsort((steps.chance, steps.run))
+    run, chance = steps.run[order], steps.chance[order]
+    limit = alone * (np.arange(len(run)) - np.searchsorted(run, run) + 1)
+    allowed = np.full(runs, alone)
+    np.maximum.at(allowed, run[chance <= limit], limit[chance <= limit])
+    return allowed
+
+
+def _shared(steps: Steps, machine: Steps, timed: Flags) -> tuple[Indices, Flags]:
+    """Each step's run, and whether it is part of one of the machine's. Such steps take the machine's run."""
+    runs, is_shared = steps.run.copy(), np.zeros(len(steps.run), bool)
+    # Noise can move the start of a step this small by a run or two.
+    is_vague = np.abs(steps.shift) < 6 * steps.noise
+    for run, shift in zip(machine.run, machine.shift, strict=True):
+        since = timed[:, run:]
+        next_run, has_run = run + since.argmax(axis=1)[steps.series], since.any(axis=1)[steps.series]
+        is_near = (steps.run == next_run) | (is_vague & has_run & (np.abs(steps.run - run) <= 2))
+        # A step far larger than the machine's has a cause of its own.
+        is_alike = (steps.shift / shift > 0) & (steps.shift / shift < 3)
+        parts = np.flatnonzero(is_near & is_alike & ~is_shared)
+        parts = parts[np.argsort(np.abs(steps.run - next_run)[parts], kind="stable")]
+        parts = parts[np.unique(steps.series[parts], return_index=True)[1]]
+        if len(parts) >= LEAST_SERIES:
+            runs[parts], is_shared[parts] = next_run[parts], True
+    return runs, is_shared
