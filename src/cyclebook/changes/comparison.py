@@ -111,17 +111,20 @@ def compare_sides(
     if "metrics" in records[0].column_names:
         for row in [row for row in rows if row["ratio"] and row["verdict"] != "similar"][:_MOST_EXPLAINED]:
             row["why"] = ", ".join(explain(*(_records_of(row, side) for side in records)))
-    if muted := sum(row["is_muted"] for row in rows):
-        notes.insert(0, f"Muted by a rule, listed last and never failing: {count(muted, 'series', 'series')}")
-    if match != "series":
-        notes.insert(0, f"Matched by {match}: each time is a run's total")
-    elif pooled := sum(row["matched_by"] == "kernel" for row in rows):
-        notes.insert(
-            0, f"Matched by kernel, as the geometry or configuration changed: {count(pooled, 'kernel')}"
-        )
-    if flaky := sum(bool(row["ratio"] and row["failed_after"] and not row["failed_before"]) for row in rows):
-        notes.insert(0, f"{count(flaky, 'series', 'series')} began to fail in some trials, but not in all")
-    return Comparison(before, after, rows, notes)
+    return Comparison(before, after, rows, _remarks(rows, match) + notes)
+
+
+def _remarks(rows: list[Row], match: Match) -> list[str]:
+    flaky = sum(bool(row["ratio"] and row["failed_after"] and not row["failed_before"]) for row in rows)
+    pooled = sum(row["matched_by"] != match for row in rows)
+    muted = sum(row["is_muted"] for row in rows)
+    remarks = (
+        (flaky, f"{count(flaky, 'series', 'series')} began to fail in some trials, but not in all"),
+        (match != "series", f"Matched by {match}: each time is a run's total"),
+        (pooled, f"Matched by kernel, as the geometry or configuration changed: {count(pooled, 'kernel')}"),
+        (muted, f"Muted by a rule, listed last and never failing: {count(muted, 'series', 'series')}"),
+    )
+    return [remark for applies, remark in remarks if applies]
 
 
 def crosses(row: Row, percent: float) -> bool:
