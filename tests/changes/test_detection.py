@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cyclebook import detect_changes
+from cyclebook.changes.detection import detect
 
 
 def noise(runs, series=1, sigma=0.01):
@@ -88,3 +89,142 @@ def test_a_series_is_judged_the_same_alone_as_beside_others(history):
     assert [(row["run"], row["status"]) for row in both if row["series"] == 0] == [
         (row["run"], row["status"]) for row in alone
     ]
+
+
+def steps(history, smallest_effect=0.02):
+    return detect(history, smallest_effect).changes.to_pylist()
+
+
+def slowdowns_on_any_night(history, first, statuses=("confirmed",)):
+    return {
+        (row["series"], row["run"])
+        for runs in range(first, len(history) + 1)
+        for row in steps(history[:runs])
+        if row["status"] in statuses and row["ratio"] > 1
+    }
+
+
+def two_speeds(runs, series):
+    """A runner that is slow on a third of its runs, which each series feels to a degree of its own."""
+    is_slow = np.random.default_rng(3).random(runs) < 1 / 3
+    return noise(runs, series) * (1 + np.outer(is_slow, np.linspace(0.1, 0.4, series)))
+
+
+def test_a_short_noisy_history_is_judged():
+    times = [11.7, 12.0, 10.9, 10.2, 9.9, 9.7, 10.2, 14.2, 14.4, 14.3, 14.7, 15.0]
+    assert found(np.array(times)[:, None]) == [(7, "confirmed")]
+
+
+@pytest.mark.parametrize("series", [1, 8])
+@pytest.mark.parametrize("before", [8, 9, 10, 11])
+def test_a_plain_step_in_a_short_history_takes_three_runs(before, series):
+    history = noise(before + 3, series, sigma=0.003)
+    history[before:] *= 1.4
+    assert found(history) == [(before, "confirmed")] * series
+
+
+@pytest.mark.parametrize("ratio", [1.02, 1.4, 0.7])
+@pytest.mark.parametrize(("series", "changed"), [(1, 1), (2, 1), (6, 3), (6, 6)])
+def test_without_noise_a_step_and_its_return_are_confirmed(series, changed, ratio):
+    history = np.ones((12, series)) * np.arange(1, series + 1)
+    history[6:9, :changed] *= ratio
+    assert found(history[:9]) == [(6, "confirmed")] * changed
+    assert found(history) == [(6, "confirmed"), (9, "confirmed")] * changed
+
+
+@pytest.mark.parametrize("series", [1, 8])
+@pytest.mark.parametrize("length", [3, 12])
+def test_the_end_of_a_fast_spell_is_no_slowdown(length, series):
+    history = noise(85, series)
+    history[40 : 40 + length] *= 0.8
+    assert not slowdowns_on_any_night(history, 40 + length, ("suspected", "confirmed"))
+    assert found(history) == []
+
+
+def test_losing_a_lasting_speed_up_is_a_slowdown():
+    history = noise(73)
+    history[40:70] *= 0.8
+    assert found(history) == [(40, "confirmed"), (70, "confirmed")]
+
+
+def test_losing_part_of_a_recent_speed_up_is_a_slowdown():
+    history = noise(51)
+    history[40:] *= 0.5
+    history[48:] *= 1.2
+    assert found(history) == [(40, "confirmed"), (48, "confirmed")]
+
+
+def test_a_slow_mode_that_comes_often_must_last_longer():
+    history = noise(62)
+    history[:50:4] *= 1.3
+    history[52:] *= 1.3
+    assert found(history[:55]) == []
+    assert found(history) == [(52, "confirmed")]
+
+
+def test_a_runner_with_two_speeds_raises_no_alarm():
+    assert not slowdowns_on_any_night(two_speeds(80, 12), 40)
+
+
+def test_a_step_smaller_than_the_runners_jitter_is_found_and_measured():
+    history = two_speeds(70, 20)
+    history[60:, 15] *= 1.08
+    [step] = steps(history)
+    assert (step["series"], step["run"], step["status"], step["is_shared"]) == (15, 60, "confirmed", False)
+    assert step["ratio"] == pytest.approx(1.08, abs=0.015)
+
+
+def test_heavy_tails_are_seldom_confirmed():
+    history = np.exp(0.02 * np.random.default_rng(7).standard_t(2, (80, 200)))
+    assert len(slowdowns_on_any_night(history, 60)) <= 2
+
+
+def test_a_shift_of_the_whole_machine_is_marked_and_has_one_run():
+    history = noise(60, 30)
+    history[40:, :28] *= np.linspace(1.04, 1.1, 28)
+    history[40:, 28] *= 2
+    history[40, 0] = np.nan
+    rows = steps(history)
+    assert [(row["run"], row["is_shared"]) for row in rows] == [(41, True), *[(40, True)] * 27, (40, False)]
+    assert [row["ratio"] for row in rows] == pytest.approx([*np.linspace(1.04, 1.1, 28), 2], rel=0.015)
+
+
+@pytest.mark.parametrize(("series", "changed"), [(4, 4), (30, 6)])
+def test_a_few_series_are_not_the_machine(series, changed):
+    history = noise(50, series)
+    history[40:, :changed] *= 1.2
+    assert [row["is_shared"] for row in steps(history)] == [False] * changed
+
+
+def test_many_series_bring_no_more_suspects():
+    assert len(detect_changes(noise(40, 3000, sigma=0.05))) <= 2
+
+
+def test_series_that_seldom_run_together_are_judged():
+    history = noise(300, 40)
+    history[150:, 0] *= 1.3
+    history[np.random.default_rng(1).random(history.shape) < 0.88] = np.nan
+    first_slow = 150 + np.isfinite(history[150:, 0]).argmax()
+    assert [(row["series"], row["run"]) for row in steps(history)] == [(0, first_slow)]
+
+
+def test_each_series_can_have_its_own_smallest_effect():
+    history = noise(40, 3)
+    history[30:] *= 1.1
+    assert [row["series"] for row in steps(history, np.array([0.02, 0.2, 0.05]))] == [0, 2]
+
+
+def test_the_detectable_change_is_where_steps_begin_to_be_confirmed():
+    history = noise(70, 200, sigma=0.04)
+    history[:, 0], history[:, 1] = 1, np.nan
+    detectable = detect(history[:60], 0.02).detectable
+    assert detectable[:2] == pytest.approx([0.02, np.nan], nan_ok=True)
+    history[60:, 2:12] *= 1 + 1.5 * detectable[2:12]
+    history[60:, 12:22] *= 1 + 0.3 * detectable[12:22]
+    assert {row["series"] for row in steps(history) if row["status"] == "confirmed"} == set(range(2, 12))
+
+
+@pytest.mark.parametrize("shape", [(0, 0), (10, 0), (1, 7), (6, 5), (40, 6)])
+def test_arrays_with_nothing_to_find(shape):
+    assert all(row["run"] is None for row in steps(np.ones(shape)))
+    assert len(steps(np.full(shape, np.nan))) == shape[1]

@@ -11,7 +11,7 @@ from cyclebook.changes.robust import Flags, Indices, Numbers, count
 from cyclebook.changes.segments import Cuts, Segments
 
 # How unlikely the new runs must be as one of the spells that the series has anyway.
-_CONFIRMING_SPELL = 1e-3
+_CONFIRMING_SPELL = 2e-3
 _SUSPECTING_SPELL = 0.04
 # A level that this share of recent runs reached is the usual one, however long it now lasts.
 _USUAL = 0.5
@@ -39,9 +39,9 @@ class Batch:
     ) -> None:
         self.series, self._rows, self._counts = series, np.arange(len(series)), count(values)
         # Rounding must not hide a step of exactly the smallest effect.
-        self._least_shift = least_shift - 1e-12
+        self._least_shift = least_shift - 1e-10
         # Gaps move to the end, so that neighbours in a row are neighbours in time.
-        self._runs = np.argsort(np.isnan(values), axis=1, kind="stable")
+        self._runs = np.argsort(np.isnan(values), axis=1, kind="stable").astype(np.int32)
         packed = np.take_along_axis(values, self._runs, axis=1)
         self._measured = self._steadied = packed - packed[:, :1]
         if jitter is not None:
@@ -51,9 +51,10 @@ class Batch:
     def confirm(self, allowed: Numbers) -> Steps:
         """Removes cuts, weakest first, until all that are left hold. `allowed[run]` is the highest chance."""
         segments, active, found = self._segments, self._rows, []
+        smooth = segments.smooth()
         while len(active):
             cuts = segments.inner_cuts(active)
-            evidence = self._weigh(cuts, segments.smooth)
+            evidence = self._weigh(cuts, smooth)
             holds = (
                 evidence.is_large
                 & evidence.has_lasted

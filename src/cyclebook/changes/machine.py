@@ -13,6 +13,8 @@ _LEAST_MOVES = 5
 def common_shift(values: Numbers) -> Numbers:
     """For each run, the median of how far the series are from their baselines. NaN if too few ran."""
     shifts = np.full(values.shape[1], np.nan)
+    if len(values) < LEAST_SERIES:
+        return shifts
     baselines, latest = np.full(len(values), np.nan), 0.0
     # Baselines follow the series, or those that changed long ago would have no say.
     for first in range(0, len(shifts), _RUNS_AT_ONCE):
@@ -32,14 +34,13 @@ def without_jitter(values: Numbers, jitter: Numbers) -> Numbers:
     """Takes out each series' share of `jitter[series, run]`, the machine's departures from its level.
 
     A kernel that waits on memory hardly feels a slow clock, so each has a share of its own: the median of its
-    move over the machine's, in the quarter of its runs in which the machine moved most.
+    move over the machine's from run to run, weighted by the size of the machine's.
     """
-    moves = np.nan_to_num(np.diff(np.where(np.isnan(values), np.nan, jitter)))
-    sizes = np.abs(moves)
-    most = np.maximum(count(values) // 4, _LEAST_MOVES)
-    least_size = np.sort(sizes)[np.arange(len(values)), -most]
-    is_telling = (sizes >= least_size[:, None]) & (sizes > NO_NOISE)
-    shares = np.diff(values) / np.where(is_telling, moves, np.nan)
+    moves = np.diff(jitter)
+    shares = np.diff(values) / np.where(np.abs(moves) > NO_NOISE, moves, np.nan)
+    order, rows = np.argsort(np.where(np.isnan(shares), np.inf, shares)), np.arange(len(values))
+    weights = np.take_along_axis(np.where(np.isnan(shares), 0, np.abs(moves)), order, axis=1).cumsum(axis=1)
+    share = shares[rows, order[rows, (weights >= weights[:, -1:] / 2).argmax(axis=1)]]
     is_known = (count(shares) >= _LEAST_MOVES) & (noise_of(values) > NO_NOISE)
-    share = np.where(is_known, np.maximum(median(shares), 0), 0)
-    return np.asarray(values - share[:, None] * np.nan_to_num(jitter))
+    share = np.where(is_known, np.maximum(share, 0), 0)
+    return np.asarray(values - share[:, None] * np.where(np.isnan(jitter), 0, jitter))

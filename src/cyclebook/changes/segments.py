@@ -15,9 +15,17 @@ _PROPOSED = 3.5
 _MOST_PROPOSALS = 40
 
 
+def _medians_of_five(values: Numbers) -> Numbers:
+    """Of each five runs in a row. Comparing whole arrays is several times as fast as sorting each five."""
+    lows, highs = np.minimum(values[:, :-2], values[:, 1:-1]), np.maximum(values[:, :-2], values[:, 1:-1])
+    # The middle two of the first four, in either order. The fifth is then held between them.
+    one, other = np.maximum(lows[:, :-2], lows[:, 2:]), np.minimum(highs[:, :-2], highs[:, 2:])
+    return np.asarray(np.clip(values[:, 4:], np.minimum(one, other), np.maximum(one, other)))
+
+
 def _without_spikes(values: Numbers, counts: Indices, noise: Numbers) -> Numbers:
     """Replaces points far from the median of five. That keeps the edges of any level of three runs."""
-    medians = np.sort(np.lib.stride_tricks.sliding_window_view(values, 5, axis=1))[:, :, 2]
+    medians = _medians_of_five(values)
     window = np.clip(np.arange(values.shape[1]) - 2, 0, counts[:, None] - 5)
     around = np.take_along_axis(medians, window, axis=1)
     return np.where(np.abs(values - around) > _SPIKE_SIGMAS * noise[:, None], around, values)
@@ -38,20 +46,24 @@ class Segments:
     def __init__(self, values: Numbers, counts: Indices) -> None:
         """Proposes cuts freely. Each row of `values` has its `counts` of numbers first, and then NaN."""
         noise = noise_of(values)
-        self.smooth, self.counts = _without_spikes(values, counts, noise), counts
-        self.sums = np.pad(np.nancumsum(self.smooth, axis=1), ((0, 0), (1, 0)))
+        self.counts = counts
+        self.sums = np.pad(np.nancumsum(_without_spikes(values, counts, noise), axis=1), ((0, 0), (1, 0)))
         self._runs = np.arange(self.sums.shape[1])
         self.cuts = (self._runs == 0) | (self._runs == counts[:, None])
         self._cut_at_local_jumps(noise)
         self._cut_in_halves(noise)
         self.settle(np.arange(len(counts)))
 
-    def mean(self, series: Indices, start: Indices, end: Indices) -> Numbers:
+    def smooth(self) -> Numbers:
+        """The values without their spikes."""
+        return np.diff(self.sums)
+
+    def _mean(self, series: Indices, start: Indices, end: Indices) -> Numbers:
         return np.asarray((self.sums[series, end] - self.sums[series, start]) / np.maximum(end - start, 1))
 
     def strength(self, series: Indices, start: Indices, cut: Indices, end: Indices) -> Numbers:
         """The shift in level at a cut, in standard errors were the noise 1."""
-        shift = self.mean(series, cut, end) - self.mean(series, start, cut)
+        shift = self._mean(series, cut, end) - self._mean(series, start, cut)
         before, after = cut - start, end - cut
         weight = np.sqrt(np.abs(before * after) / np.maximum(end - start, 1))
         return np.asarray(np.abs(shift) * weight * (np.minimum(before, after) >= SHORTEST_LEVEL))
