@@ -25,6 +25,9 @@ class Steps(NamedTuple):
     noise: Numbers
     chance: Numbers
 
+    def only(self, chosen: Flags | Indices) -> "Steps":
+        return self._make(column[chosen] for column in self)
+
 
 def joined(parts: Iterable[Steps]) -> Steps:
     none = Steps(np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0), np.empty(0), np.empty(0))
@@ -64,7 +67,7 @@ class Batch:
                 & (evidence.chance_of_spell() <= _CONFIRMING_SPELL)
             )
             active = np.unique(cuts.series[~holds])
-            found.append(self._steps(cuts, evidence, ~np.isin(cuts.series, active)))
+            found.append(self._steps(cuts, evidence).only(~np.isin(cuts.series, active)))
             goes = _weakest(cuts, np.where(holds, np.inf, segments.strength(*cuts)))
             goes[:-1] |= goes[1:] & _is_fast_spell(cuts, evidence)
             segments.cuts[cuts.series[goes], cuts.cut[goes]] = False
@@ -86,7 +89,9 @@ class Batch:
             & (evidence.chance_of_spell() <= _SUSPECTING_SPELL ** np.sqrt(evidence.runs))
         )
         likeliest = passes[np.argsort(evidence.chance[passes], kind="stable")]
-        return self._steps(cuts, evidence, likeliest[np.unique(cuts.series[likeliest], return_index=True)[1]])
+        return self._steps(cuts, evidence).only(
+            likeliest[np.unique(cuts.series[likeliest], return_index=True)[1]]
+        )
 
     def detectable(self, chance: float) -> Numbers:
         return detectable_shift(self._steadied, self._counts, self._least_shift, chance)
@@ -94,9 +99,9 @@ class Batch:
     def _weigh(self, cuts: Cuts, smooth: Numbers) -> Evidence:
         return weigh(cuts, self._least_shift, self._measured, self._steadied, smooth)
 
-    def _steps(self, cuts: Cuts, evidence: Evidence, chosen: Flags | Indices) -> Steps:
-        columns = self.series[cuts.series], self._runs[cuts.series, cuts.cut]
-        return Steps(*(part[chosen] for part in (*columns, evidence.shift, evidence.noise, evidence.chance)))
+    def _steps(self, cuts: Cuts, evidence: Evidence) -> Steps:
+        runs = self._runs[cuts.series, cuts.cut].astype(np.intp)
+        return Steps(self.series[cuts.series], runs, evidence.shift, evidence.noise, evidence.chance)
 
 
 def _weakest(cuts: Cuts, strength: Numbers) -> Flags:

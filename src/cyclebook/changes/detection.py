@@ -82,6 +82,7 @@ def _find(values: Numbers, least_shift: Numbers, jitter: Numbers | None) -> tupl
     batches = [Batch(part, values[part], least_shift[part], jitter) for part in parts]
     tests = max(len(judged), _FEWEST_TESTS)
 
+    # The first pass only counts each run's likely steps, which sets the standard of the second.
     likely = joined(batch.confirm(np.full(runs, _CONFIRMING_RATE)) for batch in batches)
     allowed = _allowed(likely, runs, _CONFIRMING_RATE / tests)
     confirmed = joined(batch.confirm(allowed) for batch in batches)
@@ -92,7 +93,7 @@ def _find(values: Numbers, least_shift: Numbers, jitter: Numbers | None) -> tupl
     detectable = np.full(len(values), np.nan)
     for batch in batches:
         detectable[batch.series] = batch.detectable(_CONFIRMING_RATE / tests)
-    return confirmed, Steps(*(column[stands] for column in suspects)), detectable
+    return confirmed, suspects.only(stands), detectable
 
 
 def _allowed(steps: Steps, runs: int, alone: float) -> Numbers:
@@ -112,7 +113,10 @@ def _shared(steps: Steps, machine: Steps, timed: Flags) -> tuple[Indices, Flags]
     is_vague = np.abs(steps.shift) < 6 * steps.noise
     for run, shift in zip(machine.run, machine.shift, strict=True):
         since = timed[:, run:]
-        next_run, has_run = run + since.argmax(axis=1)[steps.series], since.any(axis=1)[steps.series]
+        next_run, has_run = (
+            run + since.argmax(axis=1)[steps.series],
+            np.asarray(since.any(axis=1))[steps.series],
+        )
         is_near = (steps.run == next_run) | (is_vague & has_run & (np.abs(steps.run - run) <= 2))
         # A step far larger than the machine's has a cause of its own.
         is_alike = (steps.shift / shift > 0) & (steps.shift / shift < 3)

@@ -67,7 +67,7 @@ def weigh(
     has_reached = later > _REACH
     reached = has_reached.sum(axis=1)
     is_new = later > 0.5
-    has_lasted = (is_new[:, :-2] & is_new[:, 1:-1] & is_new[:, 2:]).any(axis=1)
+    has_lasted = np.asarray((is_new[:, :-2] & is_new[:, 1:-1] & is_new[:, 2:]).any(axis=1))
 
     telling = np.minimum(runs, TELLING_RUNS)
     # A run or two may be spikes, which must not excuse themselves as noise.
