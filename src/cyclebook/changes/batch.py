@@ -26,7 +26,9 @@ class Steps(NamedTuple):
     chance: Numbers
 
     def only(self, chosen: Flags | Indices) -> "Steps":
-        return self._make(column[chosen] for column in self)
+        return Steps(
+            self.series[chosen], self.run[chosen], self.shift[chosen], self.noise[chosen], self.chance[chosen]
+        )
 
 
 def joined(parts: Iterable[Steps]) -> Steps:
