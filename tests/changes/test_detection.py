@@ -228,3 +228,8 @@ def test_the_detectable_change_is_where_steps_begin_to_be_confirmed():
 def test_arrays_with_nothing_to_find(shape):
     assert all(row["run"] is None for row in steps(np.ones(shape)))
     assert len(steps(np.full(shape, np.nan))) == shape[1]
+
+
+def test_creep_too_slow_to_see_in_a_month_is_confirmed():
+    history = noise(200, sigma=0.02) * 1.0005 ** np.arange(200)[:, None]
+    assert {status for _, status in found(history)} == {"confirmed"}

@@ -16,6 +16,8 @@ _SUSPECTING_SPELL = 0.04
 # A level that this share of recent runs reached is the usual one, however long it now lasts.
 _USUAL = 0.5
 _LONGEST_SUSPECT = 5
+# Standard errors between two long levels that make creep.
+_CREEP = 7
 
 
 class Steps(NamedTuple):
@@ -60,17 +62,28 @@ class Batch:
         while len(active):
             cuts = segments.inner_cuts(active)
             evidence = self._weigh(cuts, smooth)
+            is_new = (evidence.reached >= evidence.runs / 2) & (evidence.reached_before < _USUAL)
             holds = (
                 evidence.is_large
                 & evidence.has_lasted
-                & (evidence.reached >= evidence.runs / 2)
-                & (evidence.reached_before < _USUAL)
+                & is_new
                 & (evidence.chance <= allowed[self._runs[cuts.series, cuts.cut]])
                 & (evidence.chance_of_spell() <= _CONFIRMING_SPELL)
             )
+            whole_shift, strength = segments.shift(*cuts), segments.strength(*cuts)
+            # Creep is too slow to show in the runs around a cut, so long levels are also compared whole.
+            creeps = (
+                (np.minimum(cuts.cut - cuts.start, cuts.end - cuts.cut) >= WINDOW)
+                & (np.abs(whole_shift) >= self._least_shift[cuts.series])
+                & (strength >= _CREEP * evidence.noise)
+                & (evidence.shift / np.where(whole_shift == 0, np.inf, whole_shift) > 0.25)
+                & is_new
+            )
+            steps = self._steps(cuts, evidence)._replace(shift=np.where(holds, evidence.shift, whole_shift))
+            holds |= creeps
             active = np.unique(cuts.series[~holds])
-            found.append(self._steps(cuts, evidence).only(~np.isin(cuts.series, active)))
-            goes = _weakest(cuts, np.where(holds, np.inf, segments.strength(*cuts)))
+            found.append(steps.only(~np.isin(cuts.series, active)))
+            goes = _weakest(cuts, np.where(holds, np.inf, strength))
             goes[:-1] |= goes[1:] & _is_fast_spell(cuts, evidence)
             segments.cuts[cuts.series[goes], cuts.cut[goes]] = False
             segments.settle(active)

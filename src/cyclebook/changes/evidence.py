@@ -75,7 +75,12 @@ def weigh(
     # A disturbed machine scatters its times, where a change of code moves them together.
     squares = (np.minimum(later - 1, 1) ** 2).sum(axis=1, where=has_reached)
     scatter = np.abs(shift) * np.sqrt(squares / np.maximum(reached - 1, 1))
-    error = np.sqrt(np.maximum(noise, scatter) ** 2 / telling + noise**2 / in_level.sum(axis=1))
+    # Nor are a few runs on their way up a level to step from.
+    old_scatter = np.abs(shift) * trimmed_mean(np.where(in_level, np.abs(earlier), np.nan))
+    error = np.hypot(
+        np.maximum(noise, scatter) / np.sqrt(telling),
+        np.maximum(noise, old_scatter) / np.sqrt(in_level.sum(axis=1)),
+    )
     chance = 2 * stdtr(freedom, (least / 2 - np.abs(shift)) / error)
 
     # A slowdown is also held against earlier levels near it. A speed-up is not, since a fix returns to one.

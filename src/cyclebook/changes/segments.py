@@ -61,9 +61,12 @@ class Segments:
     def _mean(self, series: Indices, start: Indices, end: Indices) -> Numbers:
         return np.asarray((self.sums[series, end] - self.sums[series, start]) / np.maximum(end - start, 1))
 
+    def shift(self, series: Indices, start: Indices, cut: Indices, end: Indices) -> Numbers:
+        return self._mean(series, cut, end) - self._mean(series, start, cut)
+
     def strength(self, series: Indices, start: Indices, cut: Indices, end: Indices) -> Numbers:
         """The shift in level at a cut, in standard errors were the noise 1."""
-        shift = self._mean(series, cut, end) - self._mean(series, start, cut)
+        shift = self.shift(series, start, cut, end)
         before, after = cut - start, end - cut
         weight = np.sqrt(np.abs(before * after) / np.maximum(end - start, 1))
         return np.asarray(np.abs(shift) * weight * (np.minimum(before, after) >= SHORTEST_LEVEL))
