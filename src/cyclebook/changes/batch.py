@@ -11,11 +11,13 @@ from cyclebook.changes.robust import Flags, Indices, Numbers, count
 from cyclebook.changes.segments import Cuts, Segments
 
 # How unlikely the new runs must be as one of the spells that the series has anyway.
-_CONFIRMING_SPELL = 1e-3
+_CONFIRMING_SPELL = 2e-3
 _SUSPECTING_SPELL = 0.04
 # A level that this share of recent runs reached is the usual one, however long it now lasts.
 _USUAL = 0.5
 _LONGEST_SUSPECT = 5
+# Standard errors between two long levels that make creep.
+_CREEP = 7
 
 
 class Steps(NamedTuple):
@@ -24,6 +26,11 @@ class Steps(NamedTuple):
     shift: Numbers
     noise: Numbers
     chance: Numbers
+
+    def only(self, chosen: Flags | Indices) -> "Steps":
+        return Steps(
+            self.series[chosen], self.run[chosen], self.shift[chosen], self.noise[chosen], self.chance[chosen]
+        )
 
 
 def joined(parts: Iterable[Steps]) -> Steps:
@@ -39,9 +46,9 @@ class Batch:
     ) -> None:
         self.series, self._rows, self._counts = series, np.arange(len(series)), count(values)
         # Rounding must not hide a step of exactly the smallest effect.
-        self._least_shift = least_shift - 1e-12
+        self._least_shift = least_shift - 1e-10
         # Gaps move to the end, so that neighbours in a row are neighbours in time.
-        self._runs = np.argsort(np.isnan(values), axis=1, kind="stable")
+        self._runs = np.argsort(np.isnan(values), axis=1, kind="stable").astype(np.int32)
         packed = np.take_along_axis(values, self._runs, axis=1)
         self._measured = self._steadied = packed - packed[:, :1]
         if jitter is not None:
@@ -51,20 +58,32 @@ class Batch:
     def confirm(self, allowed: Numbers) -> Steps:
         """Removes cuts, weakest first, until all that are left hold. `allowed[run]` is the highest chance."""
         segments, active, found = self._segments, self._rows, []
+        smooth = segments.smooth()
         while len(active):
             cuts = segments.inner_cuts(active)
-            evidence = self._weigh(cuts, segments.smooth)
+            evidence = self._weigh(cuts, smooth)
+            is_new = (evidence.reached >= evidence.runs / 2) & (evidence.reached_before < _USUAL)
             holds = (
                 evidence.is_large
                 & evidence.has_lasted
-                & (evidence.reached >= evidence.runs / 2)
-                & (evidence.reached_before < _USUAL)
+                & is_new
                 & (evidence.chance <= allowed[self._runs[cuts.series, cuts.cut]])
                 & (evidence.chance_of_spell() <= _CONFIRMING_SPELL)
             )
+            whole_shift, strength = segments.shift(*cuts), segments.strength(*cuts)
+            # Creep is too slow to show in the runs around a cut, so long levels are also compared whole.
+            creeps = (
+                (np.minimum(cuts.cut - cuts.start, cuts.end - cuts.cut) >= WINDOW)
+                & (np.abs(whole_shift) >= self._least_shift[cuts.series])
+                & (strength >= _CREEP * evidence.noise)
+                & (evidence.shift / np.where(whole_shift == 0, np.inf, whole_shift) > 0.25)
+                & is_new
+            )
+            steps = self._steps(cuts, evidence)._replace(shift=np.where(holds, evidence.shift, whole_shift))
+            holds |= creeps
             active = np.unique(cuts.series[~holds])
-            found.append(self._steps(cuts, evidence, ~np.isin(cuts.series, active)))
-            goes = _weakest(cuts, np.where(holds, np.inf, segments.strength(*cuts)))
+            found.append(steps.only(~np.isin(cuts.series, active)))
+            goes = _weakest(cuts, np.where(holds, np.inf, strength))
             goes[:-1] |= goes[1:] & _is_fast_spell(cuts, evidence)
             segments.cuts[cuts.series[goes], cuts.cut[goes]] = False
             segments.settle(active)
@@ -85,7 +104,9 @@ class Batch:
             & (evidence.chance_of_spell() <= _SUSPECTING_SPELL ** np.sqrt(evidence.runs))
         )
         likeliest = passes[np.argsort(evidence.chance[passes], kind="stable")]
-        return self._steps(cuts, evidence, likeliest[np.unique(cuts.series[likeliest], return_index=True)[1]])
+        return self._steps(cuts, evidence).only(
+            likeliest[np.unique(cuts.series[likeliest], return_index=True)[1]]
+        )
 
     def detectable(self, chance: float) -> Numbers:
         return detectable_shift(self._steadied, self._counts, self._least_shift, chance)
@@ -93,9 +114,9 @@ class Batch:
     def _weigh(self, cuts: Cuts, smooth: Numbers) -> Evidence:
         return weigh(cuts, self._least_shift, self._measured, self._steadied, smooth)
 
-    def _steps(self, cuts: Cuts, evidence: Evidence, chosen: Flags | Indices) -> Steps:
-        columns = self.series[cuts.series], self._runs[cuts.series, cuts.cut]
-        return Steps(*(part[chosen] for part in (*columns, evidence.shift, evidence.noise, evidence.chance)))
+    def _steps(self, cuts: Cuts, evidence: Evidence) -> Steps:
+        runs = self._runs[cuts.series, cuts.cut].astype(np.intp)
+        return Steps(self.series[cuts.series], runs, evidence.shift, evidence.noise, evidence.chance)
 
 
 def _weakest(cuts: Cuts, strength: Numbers) -> Flags:
