@@ -8,10 +8,14 @@ from pathlib import Path
 
 import pyarrow as pa
 import pytest
+from farm import dispatches
 
+from cyclebook.changes.alerts import Webhook
+from cyclebook.models import registry
 from cyclebook.planning import digests
 from cyclebook.store.migration import FORMAT_VERSION
-from cyclebook.tables import MEASUREMENTS, STORED, Column
+from cyclebook.store.verification import verify
+from cyclebook.tables import FEATURES, MEASUREMENTS, STORED, Column
 
 LATER = Column("declared_later", pa.string(), "")
 
@@ -56,3 +60,21 @@ def test_parsed_rows_gain_a_new_column_as_nulls(store, monkeypatch):
     for columns in (None, ["kernel", LATER.name]):
         [rows] = digests.parsed_rows(store, key, columns)
         assert rows[LATER.name].null_count == len(rows) > 0
+
+
+def test_a_store_of_format_2_opens_whole(farm):
+    """Never remake this fixture: every later release must open it as it is."""
+    shutil.unpack_archive(Path(__file__).parent / "stores/format-2.tar.gz", farm.location, filter="data")
+    counts = (
+        "select count(*) - count(rule), count(rule), count(distinct run_id), count(build_time) from records"
+    )
+    assert farm.rows(counts) == [(112, 1, 12, 113)]
+    assert verify(farm.store).faults == []
+    assert registry.load(farm.store).predict(farm.store.tables.read(FEATURES))["predicted_s"].null_count == 0
+    farm.put("2025-03-12/results.csv", dispatches(100))
+    farm.build()
+    found = farm.stages.find_changes(Webhook(), "").changes
+    assert farm.rows(counts) == [(113, 1, 13, 113)]
+    assert [(one["state"], one["note"]) for one in found if one["kind"] == "slower"] == [
+        ("accepted", "bounds checks")
+    ]

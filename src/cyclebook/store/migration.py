@@ -1,6 +1,6 @@
 """The store's format version, and how a store of an earlier one is brought up to it.
 
-Format 2 added the stored plan, two tables and a column. The next run makes those, and a table takes new
+Format 2 added the stored plan, two tables and some columns. The next run makes those, and a table takes new
 columns whenever it is written (`DeltaTables.prepare`), so only the marker has to change.
 """
 
