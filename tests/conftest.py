@@ -50,6 +50,8 @@ def browser():
         "--disable-component-update",
         "--disable-quic",
         "--disable-sync",
+        # No page can reach past loopback. Unlike intercepting requests, this leaves the cache on.
+        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     ]
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=quiet)

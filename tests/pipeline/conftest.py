@@ -54,6 +54,8 @@ class Deployment:
 
 
 @pytest.fixture
-def deployment(farm, hook):
+def deployment(farm, hook, monkeypatch):
+    # GX's site takes a second or two each time. The end-to-end tests render the real one.
+    monkeypatch.setattr("cyclebook.checks.data_docs.build_data_docs", lambda _, folder: folder.mkdir())
     with dg.DagsterInstance.from_config(str(dagster_home(farm.store))) as instance:
         yield Deployment(farm, hook, instance)

@@ -34,7 +34,6 @@ def opened(browser, command, log, **options):
         wait_for(lambda: listening(port), "the UI")
         with browser.new_context(base_url=f"http://127.0.0.1:{port}") as context:
             context.set_default_timeout(90_000)
-            context.route(lambda url: "//127.0.0.1:" not in url, lambda route: route.abort())
             yield process, context.new_page()
 
 
