@@ -49,11 +49,15 @@ def find_steps(points: Points, thresholds: NDArray[Any]) -> tuple[pa.Table, NDAr
 
 def _ran_together(points: Points) -> Iterator[NDArray[np.intp]]:
     """The points of each set of series that shared runs join. One array for all would be mostly gaps."""
+    if not len(points.series):
+        return
+    # Usually one run has them all, and there is no graph to search.
+    if np.bincount(points.turn).max() > points.series.max():
+        yield np.arange(len(points.series))
+        return
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
-    if not len(points.series):
-        return
     runs = points.turn + points.series.max() + 1
     links = coo_array((np.ones(len(runs), bool), (points.series, runs)), shape=(runs.max() + 1,) * 2)
     group = connected_components(links, directed=False)[1][points.series]

@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import os
 import sys
 import traceback
 
@@ -40,7 +41,9 @@ for command in (
 
 def main() -> None:
     # Dagster and GX make millions of lasting objects as they load, which the collector would search often.
-    gc.set_threshold(200_000, 20, 100)
+    gc.set_threshold(1_000_000, 20, 100)
+    # Models are fitted on one thread, and the others would only spin as numpy and scipy load.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     logging.getLogger("cyclebook").addHandler(logging.StreamHandler())
     try:
         app()

@@ -75,7 +75,7 @@ def serve(descriptor: int) -> None:
         os.read(0, 1)
         os._exit(1)
 
-    gc.set_threshold(200_000, 20, 100)  # As in `cyclebook.cli.main`.
+    gc.set_threshold(200_000, 20, 100)  # Loading libraries makes many lasting objects.
     threading.Thread(target=die_with_parent, daemon=True).start()
     connection = Connection(descriptor)
     while True:
